@@ -1,0 +1,37 @@
+"""Names for array types, and the few operations on them that every layer needs."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Integers = NDArray[np.integer[Any]]
+Mask = NDArray[np.bool_]
+# Kernels index with unsigned numbers, which spares Numba's check for negative indices.
+Indices = NDArray[np.uint32]
+
+ROUNDOFF = 2.0**-53  # The largest relative error of one floating-point operation.
+
+_Array = TypeVar("_Array", bound=NDArray[Any])
+
+
+def frozen(array: _Array) -> _Array:
+    """Make `array` read-only and return it."""
+    array.setflags(write=False)
+    return array
+
+
+def offsets(lengths: Integers) -> Indices:
+    """Where each of a run of groups starts, followed by where the last one ends."""
+    starts = np.zeros(len(lengths) + 1, np.uint32)
+    np.cumsum(lengths, dtype=np.uint32, out=starts[1:])
+    return starts
+
+
+def spans(starts: Integers, lengths: Integers) -> Integers:
+    """The ranges [start, start + length), one after another."""
+    ends = np.cumsum(lengths, dtype=np.int64)
+    positions = np.repeat(starts - (ends - lengths), lengths)
+    positions += np.arange(len(positions))
+    return positions

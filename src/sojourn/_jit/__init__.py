@@ -1,0 +1,5 @@
+"""The only package that knows Numba's options."""
+
+from sojourn._jit.kernels import helper, kernel
+
+__all__ = ["helper", "kernel"]

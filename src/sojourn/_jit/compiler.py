@@ -1,0 +1,82 @@
+"""Compiling with Numba, and caching the result on disk. Importing this module imports Numba."""
+
+import hashlib
+import logging
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import numba
+from numba.core import event
+from numba.extending import register_jitable
+
+from sojourn._jit.kernels import HELPERS
+
+_lock = threading.Lock()
+_registered: set[FunctionType] = set()
+_ours: set[FunctionType] = set()
+
+
+def compile_kernel(function: FunctionType, *, reorder: bool, allocates: bool) -> Any:
+    """A Numba dispatcher for `function`, which compiles or loads from the cache at its first call."""
+    with _lock:
+        for helper in HELPERS - _registered:
+            register_jitable(forceinline=True, error_model="numpy")(helper)
+            _registered.add(helper)
+    # Numba's cache watches only the function's own file. Its key includes the name, so a digest
+    # there notices a change to a helper in another file.
+    renamed = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
+    renamed.__defaults__ = function.__defaults__
+    renamed.__qualname__ = f"{function.__qualname__}_{_digest(_sources(function))}"
+    _ours.add(renamed)
+    dispatcher = numba.njit(
+        renamed,
+        nogil=True,
+        error_model="numpy",
+        fastmath={"reassoc", "contract"} if reorder else False,  # The other flags break infinities.
+        no_cfunc_wrapper=True,
+        _nrt=allocates,
+    )
+    with suppress(RuntimeError):  # No folder is writable: compile in every process.
+        dispatcher.enable_caching()
+    return dispatcher
+
+
+def _sources(function: FunctionType) -> set[str]:
+    """The files of `function` and of every helper that it reaches."""
+    reached, waiting = {function}, [function]
+    while waiting:
+        caller = waiting.pop()
+        for name in caller.__code__.co_names:
+            callee = caller.__globals__.get(name)
+            if isinstance(callee, FunctionType) and callee in HELPERS and callee not in reached:
+                reached.add(callee)
+                waiting.append(callee)
+    return {each.__code__.co_filename for each in reached}
+
+
+def _digest(files: Iterable[str]) -> str:
+    return hashlib.sha256(b"".join(Path(file).read_bytes() for file in sorted(files))).hexdigest()[:12]
+
+
+@cache
+def _announce() -> None:
+    logging.getLogger("sojourn").warning("Sojourn is compiling its kernels. They are cached for next time.")
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Numba raises this event only when the cache has missed."""
+
+    def on_start(self, happening: Any) -> None:
+        if happening.data["dispatcher"].py_func in _ours:
+            _announce()
+
+    def on_end(self, happening: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

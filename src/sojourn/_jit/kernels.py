@@ -1,0 +1,84 @@
+"""Functions that are interpreted while their work is small, and compiled once it is not.
+
+Importing Numba and compiling takes longer than a small model takes to solve, so a kernel is plain
+Python that serves both ways. It must mean the same in both: in particular, NumPy's unsigned scalars
+wrap below zero where Numba's widen, so convert with `np.int64` before subtracting.
+"""
+
+import time
+from collections.abc import Callable
+from functools import update_wrapper
+from types import FunctionType
+from typing import Any, Generic, ParamSpec, TypeVar, cast, overload
+
+import numpy as np
+
+_Arguments = ParamSpec("_Arguments")
+_Result = TypeVar("_Result")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# A kernel is compiled when its arrays have this many elements, or it has been interpreted this long.
+INTERPRETED_ELEMENTS = 50_000
+INTERPRETED_SECONDS = 0.25
+
+HELPERS: set[FunctionType] = set()
+
+
+def helper(function: _Function) -> _Function:
+    """Let kernels call `function`, which is inlined into them. It stays an ordinary function."""
+    HELPERS.add(cast(FunctionType, function))
+    return function
+
+
+class Kernel(Generic[_Arguments, _Result]):
+    """A function over arrays, numbers and named tuples of them, called with positional arguments."""
+
+    def __init__(self, function: Callable[_Arguments, _Result], reorder: bool, allocates: bool) -> None:
+        update_wrapper(self, function)
+        self._function = function
+        self._options = {"reorder": reorder, "allocates": allocates}
+        self._compiled: Callable[_Arguments, _Result] | None = None
+        self._seconds_interpreted = 0.0
+
+    @property
+    def compiled(self) -> Callable[_Arguments, _Result]:
+        """The compiled form, for callers who know that small arguments mean long work."""
+        if self._compiled is None:
+            from sojourn._jit.compiler import compile_kernel
+
+            self._compiled = compile_kernel(cast(FunctionType, self._function), **self._options)
+        return self._compiled
+
+    def __call__(self, *arguments: _Arguments.args, **named: _Arguments.kwargs) -> _Result:
+        if self._compiled is not None:
+            return self._compiled(*arguments, **named)
+        if self._seconds_interpreted >= INTERPRETED_SECONDS or _elements(arguments) >= INTERPRETED_ELEMENTS:
+            return self.compiled(*arguments, **named)
+        start = time.perf_counter()
+        with np.errstate(all="ignore"):  # Compiled code does not warn either.
+            result = self._function(*arguments, **named)
+        self._seconds_interpreted += time.perf_counter() - start
+        return result
+
+
+def _elements(argument: object) -> int:
+    if isinstance(argument, tuple):
+        return sum(map(_elements, argument))
+    return argument.size if isinstance(argument, np.ndarray) else 0
+
+
+@overload
+def kernel(function: Callable[_Arguments, _Result], /) -> Kernel[_Arguments, _Result]: ...
+@overload
+def kernel(
+    *, reorder: bool = False, allocates: bool = False
+) -> Callable[[Callable[_Arguments, _Result]], Kernel[_Arguments, _Result]]: ...
+def kernel(function: Any = None, /, *, reorder: bool = False, allocates: bool = False) -> Any:
+    """Declare a kernel. It may call `helper` functions, and it releases the GIL when compiled.
+
+    `reorder` lets the compiler regroup sums and fuse products, which changes the last bits.
+    `allocates` permits creating arrays, at the price of reference counting in every loop.
+    """
+    if function is None:
+        return lambda function: Kernel(function, reorder, allocates)
+    return Kernel(function, reorder, allocates)

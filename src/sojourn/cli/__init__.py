@@ -1,0 +1,58 @@
+"""The `sojourn` command. Each subcommand is the function `command` of the module with its name."""
+
+import importlib
+import importlib.util
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from sojourn.errors import NotConverged
+
+COMMANDS = ("solve", "evaluate", "check", "analyze", "simulate", "convert", "fit", "bandit", "reproduce")
+
+BAD_INPUT = 1
+NOT_CONVERGED = 3
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"sojourn {version('sojourn')}")
+        raise typer.Exit
+
+
+def _overview(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Solve Markov reward and decision processes with proven bounds, and run bandits."""
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run the command line and exit."""
+    arguments = sys.argv[1:] if arguments is None else list(arguments)
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    app.callback()(_overview)
+    # Importing only the command that was asked for keeps start-up short.
+    for name in [name for name in COMMANDS if [name] == arguments[:1]] or COMMANDS:
+        if importlib.util.find_spec(f"sojourn.cli.{name}"):
+            app.command(name)(importlib.import_module(f"sojourn.cli.{name}").command)
+    try:
+        app(arguments, prog_name="sojourn")
+    except NotConverged as error:
+        _fail(str(error), NOT_CONVERGED)
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error), BAD_INPUT)
+    except MemoryError:
+        _fail("There is not enough memory for this job.", BAD_INPUT)
+    except (ValueError, ModuleNotFoundError) as error:
+        _fail(str(error), BAD_INPUT)
+
+
+def _fail(message: str, status: int) -> None:
+    print(f"Error: {message}", file=sys.stderr)
+    sys.exit(status)
