@@ -62,6 +62,4 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(
-            f"This needs {module}: install Sojourn with its [{extra}] extra."
-        ) from error
+        raise ModuleNotFoundError(f"This needs {module}: install Sojourn with its [{extra}] extra.") from error

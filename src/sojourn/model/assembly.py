@@ -1,0 +1,147 @@
+"""From a draft to the checked arrays of a model."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence, Set
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sojourn._arrays import ROUNDOFF, Floats, Indices, Mask, offsets
+from sojourn.errors import ModelError
+from sojourn.model.draft import Draft, RewardDraft
+from sojourn.model.dynamics import Dynamics, as_indices
+from sojourn.model.faults import check_content, check_shape, is_rounding
+from sojourn.model.names import Names, as_labels
+from sojourn.model.rewards import RewardStream
+
+NO_ACTION = 2**32 - 1
+"""The action number of a terminal state's only choice, and of every choice of a reward process."""
+
+_ROWS_AT_ONCE = 1 << 16  # Rescaling in pieces avoids a temporary as large as the model.
+
+
+class Parts(NamedTuple):
+    """Everything that a model stores. `Model` describes each."""
+
+    states: Sequence[Hashable]
+    actions: Sequence[Hashable]
+    dynamics: Dynamics
+    choice_actions: Indices
+    rewards: dict[str, RewardStream]
+    labels: dict[str, Mask]
+    is_terminal: Mask
+    initial: Floats | None
+
+
+def assemble(draft: Draft) -> Parts:
+    draft.states = as_labels(draft.states)
+    draft.actions = None if draft.actions is None else as_labels(draft.actions)
+    check_shape(draft)
+    states = Names("state", draft.states)
+    states.require_distinct()
+    Names("action", draft.actions or ()).require_distinct()
+    labels = {str(name): states.select(members, {}) for name, members in draft.labels.items()}
+    terminal = states.select(draft.terminal, labels)
+    initial = None if draft.initial is None else distribution(states, draft.initial)
+
+    draft = _in_state_order(draft, terminal)
+    totals = _row_sums(draft)
+    check_content(draft, totals, terminal)
+    _rescale(draft, totals)
+    if not draft.probabilities.all():
+        draft = draft.without_zeros()
+
+    # A terminal state is stored as a loop that earns nothing, so that solvers need no special case.
+    ends = np.flatnonzero(terminal)
+    choices = np.searchsorted(draft.choice_states, ends) if len(ends) else ends
+    transitions = draft.first_transition[choices].astype(np.int64)
+
+    def with_loops(array: Any, places: Any, filling: Any) -> Any:
+        return np.insert(array, places, filling) if len(ends) else np.ascontiguousarray(array)
+
+    choice_counts = np.bincount(draft.choice_states.astype(np.int64, copy=False), minlength=len(terminal))
+    dynamics = Dynamics.of(
+        offsets(choice_counts + terminal),
+        offsets(with_loops(np.diff(draft.first_transition), choices, 1)),
+        with_loops(as_indices(draft.successors), transitions, ends),
+        with_loops(draft.probabilities, transitions, 1.0),
+    )
+    if draft.choice_actions is None:
+        choice_actions = np.full(dynamics.n_choices, NO_ACTION, np.uint32)
+    else:
+        choice_actions = with_loops(as_indices(draft.choice_actions), choices, NO_ACTION)
+
+    def stream(name: str, parts: RewardDraft) -> RewardStream:
+        is_cost = parts.is_cost or name.casefold() in ("cost", "costs")
+        on_choices = parts.on_choices
+        if parts.on_states is not None:
+            on_choices = parts.on_states[draft.choice_states] + (0.0 if on_choices is None else on_choices)
+        if parts.on_transitions is None:
+            on_choices = np.zeros(len(draft.choice_states)) if on_choices is None else on_choices
+            return RewardStream.on_choices(with_loops(on_choices, choices, 0.0), is_cost)
+        whole = parts.on_transitions
+        if on_choices is not None:
+            whole = whole + np.repeat(on_choices, np.diff(draft.first_transition).astype(np.int64))
+        return RewardStream.on_transitions(dynamics, with_loops(whole, transitions, 0.0), is_cost)
+
+    rewards = {name: stream(name, parts) for name, parts in draft.rewards.items()}
+    return Parts(draft.states, draft.actions or (), dynamics, choice_actions, rewards, labels, terminal, initial)
+
+
+def distribution(states: Names, given: Any) -> Floats:
+    """From a state, a set of equally likely states, a mapping to probabilities, or a probability per state."""
+    chances = np.zeros(len(states.labels))
+    try:
+        if isinstance(given, Mapping):
+            chances[[states.position(state) for state in given]] = list(given.values())
+        elif states.find(given) is not None or not isinstance(given, Set | list | tuple | np.ndarray):
+            chances[states.position(given)] = 1
+        elif isinstance(given, Set):
+            chances[[states.position(state) for state in given]] = 1 / max(len(given), 1)
+        else:
+            chances[:] = np.asarray(given, float).reshape(chances.shape)
+    except ModelError:
+        raise
+    except (TypeError, ValueError):
+        raise ModelError(
+            "A start is a state, a set of states, a mapping from states to probabilities, "
+            f"or a list of {len(chances):,} probabilities."
+        ) from None
+    if not (chances.min() >= 0 and is_rounding(chances.sum())):
+        raise ModelError(
+            f"The start probabilities must be non-negative and sum to 1, but they sum to {chances.sum():.10g} "
+            f"and the least is {chances.min():g}."
+        )
+    return chances / chances.sum()
+
+
+def _in_state_order(draft: Draft, terminal: Mask) -> Draft:
+    """Sort the choices by state, and drop those of terminal states: the process has ended there."""
+    owners = draft.choice_states
+    if np.all(owners[1:] >= owners[:-1]) and not (terminal.any() and terminal[owners].any()):
+        return draft
+    order = np.argsort(owners, kind="stable")
+    return draft.picked(order[~terminal[owners[order]]])
+
+
+def _row_sums(draft: Draft) -> Floats:
+    first = draft.first_transition = as_indices(draft.first_transition)
+    filled = first[1:] > first[:-1]
+    totals = np.zeros(len(filled))
+    with np.errstate(all="ignore"):
+        totals[filled] = np.add.reduceat(draft.probabilities, first[:-1][filled])
+    return totals
+
+
+def _rescale(draft: Draft, totals: Floats) -> None:
+    """Divide each row by its sum, unless that is 1 but for rounding: a saved model then reloads unchanged."""
+    first = draft.first_transition
+    for start in range(0, len(totals), _ROWS_AT_ONCE):
+        bounds = first[start : start + _ROWS_AT_ONCE + 1]
+        lengths, sums = np.diff(bounds), totals[start : start + _ROWS_AT_ONCE]
+        off = np.abs(sums - 1) > 2 * ROUNDOFF * lengths
+        if off.any():
+            if not draft.probabilities.flags.writeable:
+                draft.probabilities = draft.probabilities.copy()
+            draft.probabilities[bounds[0] : bounds[-1]] /= np.repeat(np.where(off, sums, 1), lengths)

@@ -1,0 +1,251 @@
+"""Markov reward processes and Markov decision processes."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
+from numbers import Real
+from types import MappingProxyType
+from typing import TYPE_CHECKING, Any, NoReturn, Self, TypedDict, Unpack
+
+import numpy as np
+
+from sojourn._arrays import Floats, Indices, Mask, frozen
+from sojourn.errors import ModelError, listing, unknown
+from sojourn.model import arrays
+from sojourn.model.assembly import NO_ACTION, Parts, assemble, distribution
+from sojourn.model.draft import Draft
+from sojourn.model.dynamics import Dynamics
+from sojourn.model.faults import LARGEST_REWARD
+from sojourn.model.names import Names, Target
+from sojourn.model.rewards import RewardStream
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+    from sojourn.model.policy import PolicyLike
+
+
+class Options(TypedDict, total=False):
+    """What every constructor accepts beside the transitions and rewards."""
+
+    terminal: Target
+    """States where the process ends. They earn nothing more, and their own rows are ignored."""
+    labels: Mapping[str, Target]
+    """Named sets of states, for use as targets."""
+    initial: Any
+    """A state, a set of equally likely states, a mapping to probabilities, or one probability per state."""
+    normalize: bool
+    """Rescale rows that do not sum to 1, instead of refusing them."""
+
+
+class Model:
+    """What `MRP` and `MDP` share. A model is checked when it is built and never changes."""
+
+    states: Sequence[Hashable]
+    actions: Sequence[Hashable]
+    """Every action's label. `actions_in` gives those of one state."""
+    dynamics: Dynamics
+    choice_actions: Indices
+    """The position in `actions` of each choice's action, or `NO_ACTION`."""
+    rewards: Mapping[str, RewardStream]
+    labels: Mapping[str, Mask]
+    is_terminal: Mask
+    initial: Floats | None
+    """The probability of starting in each state, if the model says."""
+
+    def _adopt(self, parts: Parts) -> Self:
+        for array in (parts.choice_actions, parts.is_terminal, parts.initial, *parts.labels.values()):
+            if array is not None:
+                frozen(array)
+        vars(self).update(
+            parts._asdict(),
+            dynamics=Dynamics.of(*parts.dynamics),
+            rewards=MappingProxyType(parts.rewards),
+            labels=MappingProxyType(parts.labels),
+            parts=parts,
+        )
+        return self
+
+    parts: Parts
+
+    @classmethod
+    def from_parts(cls, parts: Parts) -> Self:
+        """Wrap arrays that are known to be valid, such as those derived from another model."""
+        return cls.__new__(cls)._adopt(parts)
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError("A model cannot be changed. Build another.")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        self.__setattr__(name, None)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self.from_parts, (self.parts,)
+
+    def __repr__(self) -> str:
+        return f"<{self.summary()}>"
+
+    def summary(self) -> str:
+        """The kind and size of the model, in a line."""
+        ends = int(np.count_nonzero(self.is_terminal))
+        counts = {"state": len(self.states)}
+        if isinstance(self, MDP):
+            counts["state-action pair"] = self.dynamics.n_choices - ends
+        counts["transition"] = len(self.dynamics.successors) - ends
+        sizes = ", ".join(f"{count:,} {what}{'s' * (count != 1)}" for what, count in counts.items())
+        return f"{type(self).__name__} with {sizes}"
+
+    @cached_property
+    def state_names(self) -> Names:
+        return Names("state", self.states)
+
+    @cached_property
+    def action_names(self) -> Names:
+        return Names("action", self.actions)
+
+    @property
+    def terminal(self) -> tuple[Hashable, ...]:
+        return self.states_in(self.is_terminal)
+
+    def index(self, state: Hashable) -> int:
+        """The position of `state` in `states`, and so in every array of values."""
+        return self.state_names.position(state)
+
+    def select(self, target: Target) -> Mask:
+        """Which states `target` names: a state, a label's name, a list of these, a mask or a predicate."""
+        return self.state_names.select(target, self.labels)
+
+    def states_in(self, target: Target) -> tuple[Hashable, ...]:
+        return tuple(self.states[position] for position in np.flatnonzero(self.select(target)).tolist())
+
+    def start(self, start: Any = None) -> Floats:
+        """The probability of starting in each state, from `start` or else from `initial`."""
+        if start is not None:
+            return distribution(self.state_names, start)
+        if self.initial is None:
+            raise ModelError("The model has no initial distribution. Say where to begin with start= (--start).")
+        return self.initial
+
+    def action_of(self, choice: int) -> Hashable:
+        """The label of a choice's action: None in a terminal state or a reward process."""
+        number = self.choice_actions[choice]
+        return None if number == NO_ACTION else self.actions[number]
+
+    def actions_in(self, state: Hashable) -> tuple[Hashable, ...]:
+        choices = self.dynamics.choices_of(self.index(state))
+        return tuple(self.action_of(choice) for choice in choices if self.choice_actions[choice] != NO_ACTION)
+
+    def choice(self, state: Hashable, action: Hashable = None) -> int:
+        """The row of `action` in `state`. The action may be left out where there is only one."""
+        choices = self.dynamics.choices_of(self.index(state))
+        number = self.action_names.find_spelled(action)
+        if action is None and number is None and len(choices) == 1:
+            return choices[0]
+        matches = np.flatnonzero(self.choice_actions[choices.start : choices.stop] == number)
+        if not len(matches):
+            raise unknown("action", action, self.actions_in(state), f" in state {state!r}")
+        return choices[matches[0]]
+
+    def transitions(self, state: Hashable, action: Hashable = None) -> dict[Hashable, float]:
+        """The probability of each next state."""
+        row = self.dynamics.transitions_of(self.choice(state, action))
+        chances: dict[Hashable, float] = {}
+        for successor, chance in zip(self.dynamics.successors[row], self.dynamics.probabilities[row], strict=True):
+            chances[self.states[successor]] = chances.get(self.states[successor], 0.0) + float(chance)
+        return chances
+
+    def stream(self, reward: str | float | None = None) -> RewardStream:
+        """The stream with that name, or that number on every step, or the model's main stream."""
+        if isinstance(reward, Real):
+            if not abs(float(reward)) <= LARGEST_REWARD:
+                raise ModelError(f"The reward must be a number within ±{LARGEST_REWARD:g}, not {reward}.")
+            per_state = np.where(self.is_terminal, 0.0, float(reward))
+            return RewardStream.on_choices(np.repeat(per_state, np.diff(self.dynamics.first_choice)))
+        if reward is not None:
+            if not isinstance(reward, str) or reward not in self.rewards:
+                raise unknown("reward stream", reward, self.rewards)
+            return self.rewards[reward]
+        main = [name for name in self.rewards if len(self.rewards) == 1 or name in ("reward", "cost")]
+        if len(main) == 1:
+            return self.rewards[main[0]]
+        if not self.rewards:
+            raise ModelError("The model has no rewards. Add some, or count steps with reward=1 (--reward 1).")
+        raise ModelError(f"The model has several rewards. Pick one of {listing(self.rewards)} with reward= (--reward).")
+
+    def under(self, policy: PolicyLike | None) -> MRP:
+        """The reward process that following `policy` gives. None will do where there is no choice."""
+        from sojourn.model.policy import Policy
+
+        return self if isinstance(self, MRP) and policy is None else MRP.from_parts(Policy(self, policy).chain())
+
+
+class MRP(Model):
+    """A Markov reward process.
+
+    `transitions` is a square matrix, dense or sparse, with a row for each state. `rewards` is one number
+    per state, earned on leaving it, or a matrix with one per transition, or a dict of named streams.
+    """
+
+    def __init__(
+        self,
+        transitions: Any,
+        rewards: Any = None,
+        *,
+        states: arrays.Labels = None,
+        **options: Unpack[Options],
+    ) -> None:
+        self._adopt(assemble(arrays.from_matrix(transitions, rewards, states, **options)))
+
+    def matrix(self) -> csr_array:
+        """The transition matrix."""
+        return self.dynamics.to_sparse()
+
+
+class MDP(Model):
+    """A Markov decision process.
+
+    `transitions` is P[action, state, next] or a list of sparse matrices, as in pymdptoolbox, or
+    P[state, action, next], as in QuantEcon. `layout` is needed only when the shape could be either.
+    `rewards` is R[state], R[state, action], an array shaped like P, or a dict of named streams.
+    R[state, action] = -inf removes the action from that state.
+    """
+
+    def __init__(
+        self,
+        transitions: Any,
+        rewards: Any = None,
+        *,
+        states: arrays.Labels = None,
+        actions: arrays.Labels = None,
+        layout: arrays.Layout | None = None,
+        **options: Unpack[Options],
+    ) -> None:
+        self._adopt(assemble(arrays.from_cube(transitions, rewards, states, actions, layout, **options)))
+
+    @classmethod
+    def from_pairs(
+        cls,
+        transitions: Any,
+        rewards: Any,
+        states: Any,
+        actions: Any,
+        *,
+        state_names: arrays.Labels = None,
+        copy: bool = True,
+        **options: Unpack[Options],
+    ) -> Self:
+        """From one dense or sparse row per state and action, in any order.
+
+        `states[i]` is the column number or label of row i's state, and `actions[i]` is its action's label.
+        `rewards` has one number per row or per transition. `state_names` labels the columns.
+        With `copy=False` the model shares the arrays of a CSR matrix, which you must then leave unchanged.
+        """
+        draft = arrays.from_pairs(transitions, rewards, states, actions, state_names, copy, **options)
+        return cls.from_parts(assemble(draft))
+
+
+def build(draft: Draft) -> MRP | MDP:
+    """Check a draft and make it a model: an MDP, or an MRP if it has no actions."""
+    parts = assemble(draft)
+    return MRP.from_parts(parts) if draft.actions is None else MDP.from_parts(parts)
