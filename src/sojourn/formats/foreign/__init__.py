@@ -1,0 +1,58 @@
+"""Other tools' files. Each format's module is imported only when a file needs it."""
+
+from __future__ import annotations
+
+import importlib
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sojourn.errors import ModelError
+
+if TYPE_CHECKING:
+    from sojourn.model.draft import Draft
+    from sojourn.model.process import Model
+
+_READERS = {
+    ".umb": "umb",
+    ".drn": "drn",
+    **dict.fromkeys((".tra", ".pexp"), "explicit"),
+    **dict.fromkeys((".mdp", ".pomdp"), "cassandra"),
+    **dict.fromkeys((".prism", ".pm", ".nm", ".sm", ".jani"), "languages"),
+}
+_WRITERS = {".umb": "umb_writer", ".drn": "drn_writer"}
+COMPRESSED = (".gz", ".xz")
+
+
+def plain_name(path: Path) -> Path:
+    """`path` without the ending that compression added."""
+    return path.with_suffix("") if path.suffix.lower() in COMPRESSED else path
+
+
+def handles(path: Path) -> bool:
+    """Whether the name is that of a format in this package."""
+    return plain_name(path).suffix.lower() in _READERS
+
+
+def read_draft(path: Path, **options: Any) -> Draft:
+    """The model in a file. The only option is `constants`, for the PRISM language and JANI."""
+    reader = _READERS[plain_name(path).suffix.lower()]
+    options = {name: value for name, value in options.items() if value is not None}
+    if unused := options.keys() - ({"constants"} if reader == "languages" else set()):
+        raise ModelError(f"{path.name}: The option {min(unused)!r} does not apply to this kind of file.")
+    try:
+        draft: Draft = importlib.import_module(f"{__name__}.{reader}").read(path, **options)
+    except ModelError as error:
+        raise ModelError(f"{path.name}: {error}") from None
+    draft.source = path.name
+    return draft
+
+
+def write(model: Model, path: Path) -> None:
+    """Save `model` as UMB or DRN, compressed if the name ends in .gz or .xz."""
+    from sojourn.formats.foreign.archives import packed
+
+    suffix = plain_name(path).suffix.lower()
+    if suffix not in _WRITERS:
+        raise ModelError(f"{path.name}: Sojourn reads {suffix} files but does not write them. Use .umb or .drn.")
+    with packed(path) as file:
+        importlib.import_module(f"{__name__}.{_WRITERS[suffix]}").write(model, file)

@@ -1,0 +1,185 @@
+"""Reading UMB, the unified Markov binary format: a tar archive of `index.json` and raw arrays."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sojourn._arrays import Floats, Integers, Mask
+from sojourn.errors import ModelError
+from sojourn.formats.foreign import numbered, spelling
+from sojourn.formats.foreign.archives import Archive, require_memory, unpacked
+from sojourn.model.draft import Draft, RewardDraft
+
+VERSION = 1
+OURS = "sojourn"
+"""The folder for what the format has no place for, such as the names of states."""
+OUR_VERSION = 1
+
+_ENTITIES = ("states", "choices", "branches")
+
+
+def read(path: Path) -> Draft:
+    with unpacked(path) as file:
+        archive = Archive(file)
+        if "index.json" not in archive.members:
+            raise ModelError("The archive has no index.json, so it is not a UMB file.")
+        try:
+            return _Reader(archive).draft()
+        except ModelError:
+            raise
+        except KeyError as error:
+            raise ModelError(f"The entry {error} is missing.") from None
+        except (AttributeError, IndexError, OverflowError, RecursionError, TypeError, ValueError) as error:
+            raise ModelError(f"It does not follow the UMB format: {error}.") from None
+
+
+class _Reader:
+    def __init__(self, archive: Archive) -> None:
+        self._archive = archive
+        self._index = json.loads(self._text("index.json"))
+        if (version := self._index["format-version"]) != VERSION:
+            raise ModelError(f"It is in version {version} of UMB, and Sojourn reads version {VERSION}.")
+        self._system = self._index["transition-system"]
+        _check_kind(self._system)
+        self._counts = {what: numbered.checked_count(self._system[f"#{what}"], what) for what in _ENTITIES}
+
+    def draft(self) -> Draft:
+        # Each count is confirmed by a member's size before anything that large is made.
+        if "branch-to-probability.bin" not in self._archive.members and self._counts["branches"]:
+            raise ModelError("The archive has no branch-to-probability.bin.")
+        probabilities = self._numbers("branch-to-probability.bin", "branches", self._system["branch-probability-type"])
+        first_transition = self._offsets("choice-to-branches.bin", self._counts["choices"], self._counts["branches"])
+        first_choice = self._offsets("state-to-choices.bin", self._counts["states"], self._counts["choices"])
+        sizes = {"aps": self._counts["states"], "rewards": 8 * max(self._counts.values())}
+        require_memory(sum(size * len(list(self._group(group))) for group, size in sizes.items()), "The annotations")
+        initial = self._bits("state-is-initial.bin")
+        draft = Draft(
+            states=range(self._counts["states"]),
+            choice_states=np.repeat(np.arange(self._counts["states"], dtype=np.uint32), np.diff(first_choice)),
+            first_transition=first_transition,
+            successors=self._array("branch-to-target.bin", "<i8", self._counts["branches"]),
+            probabilities=probabilities,
+            rewards={name: self._reward(folder, entry) for name, folder, entry in self._group("rewards")},
+            labels={name: self._bits(f"{folder}/states/values.bin") for name, folder, _ in self._group("aps")},
+            initial=numbered.equally_likely(initial),
+        )
+        if f"{OURS}/index.json" in self._archive.members:
+            return self._restored(draft)
+        draft.labels = {"init": initial, **draft.labels}
+        if self._system["#players"]:
+            numbered.name_choices(draft, *self._actions())
+        return numbered.with_deadlocks_looped(draft)
+
+    def _actions(self) -> tuple[list[str], Integers | None]:
+        count = numbered.checked_count(self._system.get("#choice-actions", 0), "actions")
+        if not count:
+            return [], None
+        numbers = self._array("actions/choices/values.bin", "<u4", self._counts["choices"])
+        if "actions/choices/strings.bin" not in self._archive.members:
+            used, numbers = np.unique(numbers, return_inverse=True)
+            return list(map(str, used)), numbers
+        text = self._text("actions/choices/strings.bin")
+        bounds = self._offsets("actions/choices/string-mapping.bin", count, len(text))
+        return [text[start:end].decode() for start, end in pairwise(bounds)], numbers
+
+    def _restored(self, draft: Draft) -> Draft:
+        """With what `umb_writer` added."""
+        ours = json.loads(self._text(f"{OURS}/index.json"))
+        if ours["version"] != OUR_VERSION:
+            raise ModelError("A later release of Sojourn wrote it. Upgrade to read it.")
+        if ours["named-states"]:
+            draft.states = spelling.decode(self._text(f"{OURS}/states.json"))
+            if len(draft.states) != self._counts["states"]:
+                raise ModelError(f"It names {len(draft.states):,} states, but has {self._counts['states']:,}.")
+        draft.terminal = terminal = self._bits(f"{OURS}/state-is-terminal.bin")
+        if ours["start"] == "weighted":
+            draft.initial = self._array(f"{OURS}/state-to-start.bin", "<f8", self._counts["states"])
+        elif ours["start"] == "none":
+            draft.initial = None
+        if self._system["#players"]:
+            draft.actions = spelling.decode(self._text(f"{OURS}/actions.json")) or (0,)
+            draft.choice_actions = self._array("actions/choices/values.bin", "<u4", self._counts["choices"])
+            draft.choice_actions[terminal[draft.choice_states]] = 0  # These loops have no action, and are dropped.
+        for name in ours["costs"]:
+            draft.rewards[name].is_cost = True
+        return draft
+
+    def _group(self, group: str) -> Iterator[tuple[str, str, dict[str, Any]]]:
+        """The name, folder and description of each annotation."""
+        for key, entry in ((self._index.get("annotations") or {}).get(group) or {}).items():
+            yield str(entry.get("alias") or key), f"annotations/{group}/{key}", entry
+
+    def _reward(self, folder: str, entry: dict[str, Any]) -> RewardDraft:
+        if entry.get("probability-type") or not set(entry["applies-to"]) <= set(_ENTITIES):
+            raise ModelError(f"{folder} must give one number for each state, choice or branch.")
+        parts = {
+            what: self._numbers(f"{folder}/{what}/values.bin", what, entry["type"]) for what in entry["applies-to"]
+        }
+        return RewardDraft(parts.get("states"), parts.get("choices"), parts.get("branches"))
+
+    def _array(self, name: str, dtype: str, count: int) -> NDArray[Any]:
+        member = self._archive.members.get(name)
+        if member is None:
+            return np.zeros(count, dtype)
+        if member.size != (size := count * np.dtype(dtype).itemsize):
+            raise ModelError(f"{name} has {member.size:,} bytes, but the counts in index.json call for {size:,}.")
+        return self._archive.read(name).view(dtype)
+
+    def _bits(self, name: str) -> Mask:
+        count = self._counts["states"]
+        words = self._array(name, "<u8", -(-count // 64))
+        return np.unpackbits(words.view(np.uint8), count=count, bitorder="little").view(bool)
+
+    def _offsets(self, name: str, groups: int, items: int) -> Integers:
+        if name not in self._archive.members:
+            if groups != items:
+                raise ModelError(f"The archive has no {name}, which is needed to map {groups:,} to {items:,}.")
+            return np.arange(groups + 1)
+        bounds = self._array(name, "<i8", groups + 1)
+        if bounds[0] != 0 or bounds[-1] != items or np.any(bounds[1:] < bounds[:-1]):
+            raise ModelError(f"The offsets in {name} do not rise from 0 to {items:,}.")
+        return bounds
+
+    def _text(self, name: str) -> bytes:
+        return self._archive.read(name).tobytes()
+
+    def _numbers(self, name: str, entity: str, declared: dict[str, Any]) -> Floats:
+        kind, count = declared["type"], self._counts[entity]
+        if kind.endswith("interval"):
+            raise numbered.unsupported("an interval model")
+        if kind in ("double", "int", "uint"):
+            return self._array(name, f"<{kind[0].replace('d', 'f')}8", count).astype(float, copy=False)
+        bits = declared.get("size", 128)
+        if kind != "rational" or bits <= 0 or bits % 128:
+            raise ModelError(f"{name} has the type {declared}, which is not a kind of number that UMB allows.")
+        if name not in self._archive.members:
+            return np.zeros(count)
+        words = self._array(name, "<u8", count * bits // 64).reshape(count, 2, bits // 128)
+        if not words[:, 1].any(axis=1).all():
+            raise ModelError(f"{name} holds a fraction whose denominator is 0.")
+        if bits == 128:
+            return words[:, 0, 0].view("<i8") / words[:, 1, 0]
+        fractions = (
+            int.from_bytes(top, "little", signed=True) / int.from_bytes(bottom, "little") for top, bottom in words
+        )
+        return np.fromiter(fractions, float, count)
+
+
+def _check_kind(system: dict[str, Any]) -> None:
+    players = numbered.checked_count(system["#players"], "players")
+    if system["time"] != "discrete":
+        kind = "Markov automaton" if system["time"] == "urgent-stochastic" else "CTMDP" if players else "CTMC"
+        raise numbered.unsupported(f"a continuous-time model ({kind})")
+    if players > 1:
+        raise numbered.unsupported(f"a game with {players} players")
+    if not system.get("branch-probability-type"):
+        raise numbered.unsupported("a transition system without probabilities (LTS)")
+    if system.get("#observations"):
+        numbered.tell_observations_dropped()
