@@ -42,7 +42,7 @@ def assemble(draft: Draft) -> Parts:
     states.require_distinct()
     Names("action", draft.actions or ()).require_distinct()
     labels = {str(name): states.select(members, {}) for name, members in draft.labels.items()}
-    terminal = states.select(draft.terminal, labels)
+    terminal = states.select(draft.terminal, labels) | states.select(draft.also_terminal, labels)
     initial = None if draft.initial is None else distribution(states, draft.initial)
 
     draft = _in_state_order(draft, terminal)

@@ -45,6 +45,8 @@ class Draft:
     rewards: dict[str, RewardDraft] = field(default_factory=dict)
     labels: Mapping[str, Target] = field(default_factory=dict)
     terminal: Target = ()
+    also_terminal: Target = ()
+    """What a user declares beside a file's own terminal states."""
     initial: Any = None
     """A state, a set of equally likely states, a mapping to probabilities, or one probability per state."""
     normalize: bool = False

@@ -1,0 +1,47 @@
+"""Users' tables, however they were saved."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any, TypeAlias
+
+from sojourn.errors import ModelError
+from sojourn.formats.tables.delimited import read_delimited
+from sojourn.formats.tables.headers import Spellings
+from sojourn.formats.tables.table import Labels, Table
+
+__all__ = ["Labels", "Source", "Spellings", "Table", "read_table"]
+
+Source: TypeAlias = str | os.PathLike[str] | Any
+"""A file's name, a pandas or Polars frame, an Arrow table, or a dict of columns."""
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+PARQUET = (".parquet", ".pq")
+ARROW = (".arrow", ".feather", ".ipc")
+
+
+def read_table(source: Source, expected: Spellings | None = None, *, sheet: str | None = None) -> Table:
+    """Read delimited text, a workbook, Parquet, Arrow or a frame.
+
+    The header names in `expected` help to find the header below a title, and the right sheet of a workbook.
+    """
+    path = Path(source) if isinstance(source, str | os.PathLike) else None
+    suffix = path.suffix.lower() if path else ""
+    if sheet is not None and suffix not in WORKBOOKS:
+        raise ModelError("Only a workbook has sheets.")
+    if path and suffix not in WORKBOOKS + PARQUET + ARROW:
+        # Importing Polars takes longer than reading and solving a small model.
+        table = read_delimited(path, expected or {})
+    else:
+        from sojourn.formats.tables import frames, workbooks
+
+        if path is None:
+            table = frames.read_frame(source)
+        elif suffix in WORKBOOKS:
+            table = workbooks.read_workbook(path, expected or {}, sheet)
+        else:
+            table = frames.read_columnar(path, is_parquet=suffix in PARQUET)
+    if not len(table):
+        raise table.error("There are no rows below the header.")
+    return table

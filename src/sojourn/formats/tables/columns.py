@@ -1,0 +1,66 @@
+"""The cells of one column, and what their text means as a name."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Protocol, Self
+
+import numpy as np
+
+from sojourn._arrays import Floats, Integers
+from sojourn.formats.tables.numbers import plain_number
+
+FORMULA = r"'*[=+\-@]"
+"""How text starts that a spreadsheet would run. In delimited files it is written after an apostrophe."""
+
+_GUARDED = re.compile(f"'{FORMULA}")
+
+
+def tidy(text: str) -> str:
+    """Without the differences that nobody can see."""
+    text = unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
+    return text.replace("\N{ZERO WIDTH SPACE}", "").replace("\N{ZERO WIDTH NO-BREAK SPACE}", "").strip()
+
+
+def unguarded(text: str) -> str:
+    return text[1:] if _GUARDED.match(text) else text
+
+
+class Column(Protocol):
+    """Plain Python holds small files and Polars the rest. All that interprets cells is written over this."""
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether the source stores numbers here, as opposed to text."""
+
+    def texts(self, rows: Integers) -> list[str]:
+        """The cells in `rows`. An empty cell is ""."""
+
+    def plain_numbers(self) -> Floats:
+        """A new array, with NaN for each cell that is not a number as programs write them."""
+
+    def encode(self, *others: Self) -> tuple[list[str], list[Integers]]:
+        """The distinct texts of these columns in order of appearance, and each cell's position among them."""
+
+
+class TextColumn:
+    is_numeric = False
+
+    def __init__(self, cells: Sequence[str]) -> None:
+        self._cells = cells
+
+    def texts(self, rows: Integers) -> list[str]:
+        return [self._cells[row] for row in rows.tolist()]
+
+    def plain_numbers(self) -> Floats:
+        return np.fromiter(map(plain_number, self._cells), float, len(self._cells))
+
+    def encode(self, *others: Self) -> tuple[list[str], list[Integers]]:
+        seen: dict[str, int] = {}
+        codes: list[Integers] = [
+            np.array([seen.setdefault(cell, len(seen)) for cell in column._cells], np.int32)
+            for column in (self, *others)
+        ]
+        return list(seen), codes

@@ -1,0 +1,57 @@
+"""Numbers as people type them: 0.25, 1/4, 25%, 0,25, $1,234.50 and (12)."""
+
+from __future__ import annotations
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable
+
+_GROUPED = {
+    ".": re.compile(r"[-+]?[1-9]\d{0,2}(?:[, ']\d{3})+(?:\.\d*)?"),
+    ",": re.compile(r"[-+]?[1-9]\d{0,2}(?:[. ']\d{3})+(?:,\d*)?"),
+}
+_CURRENCY = re.compile(r"^([-+(]?) ?[$€£¥₹] ?| ?[$€£¥₹](?=\)?$)")
+_LONGEST = 400
+
+
+def plain_number(text: str) -> float:
+    """NaN unless `text` is a number as programs write them."""
+    try:
+        return math.nan if "_" in text else float(text)
+    except ValueError:
+        return math.nan
+
+
+def typed_number(text: str, decimal_mark: str) -> float:
+    """NaN unless `text` is a number, with that decimal mark."""
+    if len(text) > _LONGEST:
+        return math.nan
+    text = unicodedata.normalize("NFKC", text).strip().replace("\N{MINUS SIGN}", "-").replace("\N{FRACTION SLASH}", "/")
+    text = _CURRENCY.sub(r"\1", text)
+    if text.startswith("(") and text.endswith(")"):
+        text = f"-{text[1:-1]}"
+    if text.endswith("%"):
+        # Moving the point in the text rounds once, so 7% is the same number as 0.07.
+        return plain_number(_unmarked(text[:-1], decimal_mark) + "e-2")
+    above, slash, below = text.partition("/")
+    numerator = plain_number(_unmarked(above, decimal_mark))
+    return numerator / (plain_number(_unmarked(below, decimal_mark)) or math.nan) if slash else numerator
+
+
+def decimal_marks(texts: Iterable[str]) -> set[str]:
+    """The marks that some text needs to be a number: 0,5 needs the comma, while 1,234 could have either."""
+    marks = set()
+    for text in texts:
+        if len(fitting := [mark for mark in ".," if not math.isnan(typed_number(text, mark))]) == 1:
+            marks.add(fitting[0])
+    return marks
+
+
+def _unmarked(text: str, decimal_mark: str) -> str:
+    text = text.strip()
+    if _GROUPED[decimal_mark].fullmatch(text):
+        text = re.sub("[, ']" if decimal_mark == "." else "[. ']", "", text)
+    elif decimal_mark == "," and "." in text:
+        return ""
+    return text.replace(decimal_mark, ".")

@@ -1,0 +1,214 @@
+"""A table whose cells are interpreted on request, as labels or as numbers."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+
+from sojourn._arrays import Floats, Integers
+from sojourn.errors import ModelError, fault_report, listing, near_match, unknown
+from sojourn.formats.tables.columns import Column, TextColumn, tidy, unguarded
+from sojourn.formats.tables.headers import Spellings, names_of, plain_name
+from sojourn.formats.tables.numbers import decimal_marks, typed_number
+
+EMPTY = -1
+"""The code of an empty cell."""
+
+_WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(?:[.,]0{1,2})?")
+_ROWS_SAMPLED = 200
+
+
+class Labels(NamedTuple):
+    names: Sequence[Hashable]
+    """Whole numbers in rising order, or else texts in order of appearance."""
+    codes: list[Integers]
+    """For each column, each row's position in `names`, or `EMPTY`."""
+
+
+@dataclass
+class Table:
+    """Columns are addressed by position, which `find` gives for their names. Empty rows are left out."""
+
+    source: str | None
+    """The file's name, or None for a frame."""
+    header: list[str]
+    columns: Sequence[Column]
+    lines: Integers
+    """Each row's line in its file or sheet, counted from 1."""
+    separator: str | None = None
+    """What separates the cells of delimited text."""
+    is_typed: bool = False
+    """Whether the source tells text from numbers, so that the text "7" is not the label 7."""
+
+    def __post_init__(self) -> None:
+        self.header = [self._name(text) for text in self.header]
+
+    @classmethod
+    def from_rows(cls, source: str, rows: Iterable[Sequence[str]], header_row: int, separator: str | None) -> Table:
+        numbered = islice(enumerate(rows, 1), header_row, None)
+        header = list(next(numbered)[1])
+        width = len(header)
+        lines, cells = list[int](), list[str]()
+        for line, row in numbered:
+            if "".join(row).strip():
+                if "".join(row[width:]).strip():
+                    raise ModelError(
+                        f"{source}: line {line} has {len(row)} cells, but the header has {width}. "
+                        f"Put quotes around a cell that contains {separator!r}."
+                    )
+                if (len(lines) + 1) * width > max(10**7, 100 * len(lines)) and len(row) * 100 < width:
+                    raise ModelError(f"{source}: The header has {width:,} cells, but line {line} has only {len(row)}.")
+                lines.append(line)
+                cells += row if len(row) == width else [*row[:width], *[""] * (width - len(row))]
+        columns = [TextColumn(cells[position::width]) for position in range(width)]
+        return cls(source, header, columns, np.array(lines, np.uint32), separator)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def find(
+        self, spellings: Spellings, required: Collection[str] = (), given: Mapping[str, str] | None = None
+    ) -> dict[str, int]:
+        """The column of each role that has one. `given` names columns outright, as in `{"action": "dose"}`."""
+        names = [plain_name(name) for name in self.header]
+        found: dict[str, int] = {}
+        for role, name in (given or {}).items():
+            if role not in spellings:
+                raise unknown("kind of column", role, spellings)
+            if name not in self.header and plain_name(name) not in names:
+                raise self.error(str(unknown("column", name, self.header)))
+            found[role] = self.header.index(name) if name in self.header else names.index(plain_name(name))
+        for role in [role for role in spellings if role not in found]:
+            for name in names_of(role, spellings):
+                matches = [at for at, other in enumerate(names) if other == name and at not in found.values()]
+                # "state (reward)" yields to "state", but two of a kind are ambiguous.
+                matches = [at for at in matches if not self.header[at].endswith((")", "]"))] or matches
+                if len(matches) > 1:
+                    raise self.error(f"More than one column is named {self.header[matches[0]]!r}. Keep one.")
+                if matches:
+                    found[role] = matches[0]
+                    break
+        if missing := [role for role in required if role not in found]:
+            spare = [name for at, name in enumerate(self.header) if name and at not in found.values()]
+            faults = (
+                f"There is no {role!r} column.{near_match(role, spare)} The header has {listing(self.header)}. "
+                f"Rename one, or pick it with columns={{{role!r}: ...}}."
+                for role in missing
+            )
+            raise fault_report(faults, len(missing), self.source)
+        return found
+
+    def labels(self, *columns: int, allow_empty: bool = False) -> Labels:
+        """The names in some columns, which share one numbering."""
+        chosen = [self.columns[column] for column in columns]
+        texts, codes = chosen[0].encode(*chosen[1:])
+        names, positions = self.names_for(texts, self.is_typed and not any(each.is_numeric for each in chosen))
+        if positions is not None:
+            codes = [positions[each] for each in codes]
+            for column, each in zip(columns, codes, strict=True):
+                if not allow_empty:
+                    self.require_filled(column, each != EMPTY)
+        return Labels(names, codes)
+
+    def names_for(self, texts: list[str], as_text: bool = False) -> tuple[Sequence[Hashable], Integers | None]:
+        """The distinct names that `texts` spell, and each text's position among them unless that is its own."""
+        joined = "\0".join(["", *texts, ""])
+        if not (joined.isascii() and joined.replace("\0", "").isprintable()) or any(
+            sign in joined for sign in ("\0 ", " \0", "\0'", "\0\0")
+        ):
+            texts, is_tidy = [self._name(text) for text in texts], False
+        else:
+            is_tidy = True
+        if not as_text and all(_WHOLE.fullmatch(text) for text in texts if text):
+            filled = np.array([bool(text) for text in texts], bool)
+            whole = [int(text if text.isdecimal() else re.split("[.,]", text)[0]) for text in texts if text]
+            numbers, places = np.unique(np.array(whole, np.int64), return_inverse=True)
+            positions = np.full(len(texts), EMPTY, np.int32)
+            positions[filled] = places
+            is_range = len(numbers) and numbers[-1] - numbers[0] == len(numbers) - 1
+            return range(numbers[0], numbers[-1] + 1) if is_range else numbers.tolist(), positions
+        if is_tidy:
+            return texts, None
+        seen: dict[Hashable, int] = {}
+        positions = np.array([seen.setdefault(text, len(seen)) if text else EMPTY for text in texts], np.int32)
+        return list(seen), positions
+
+    def numbers(self, column: int, *, empty: float = math.nan, strict: bool = True) -> Floats:
+        """A new array of finite numbers. Unless `strict`, any other cell gives NaN or infinity, not an error."""
+        cells = self.columns[column]
+        numbers = cells.plain_numbers()
+        unread = np.isnan(numbers)
+        if not cells.is_numeric and self._decimal_mark != ".":
+            unread |= np.abs(numbers) >= 1  # 1.234 may be over a thousand.
+            unread[unread] = ["." in text or "," in text for text in cells.texts(np.flatnonzero(unread))]
+            unread |= np.isnan(numbers)
+        if len(rows := np.flatnonzero(unread)):
+            texts = cells.texts(rows)
+            meanings = {text: self._number(text, column) if tidy(text) else empty for text in dict.fromkeys(texts)}
+            numbers[rows] = [meanings[text] for text in texts]
+        if strict and len(wrong := np.flatnonzero(~np.isfinite(numbers))):
+            name = self.header[column]
+            raise self.faults(wrong, lambda row: f"{name!r} is {self.quote(column, row)}. It must be a finite number.")
+        return numbers
+
+    def holds_numbers(self, column: int) -> bool:
+        """Whether most of a column's cells are numbers."""
+        texts = self.columns[column].texts(self._sample)
+        return 2 * sum(any(not math.isnan(typed_number(text, mark)) for mark in ".,") for text in texts) > len(texts)
+
+    def quote(self, column: int, row: int) -> str:
+        """A cell as it was written, for a message."""
+        text = tidy(self.columns[column].texts(np.array([row]))[0])
+        return repr(text if len(text) <= 60 else f"{text[:60]}...") if text else "empty"
+
+    def require_filled(self, column: int, filled: np.ndarray[tuple[int], np.dtype[np.bool_]]) -> None:
+        if not filled.all():
+            raise self.faults(np.flatnonzero(~filled), lambda row: f"{self.header[column]!r} is empty. Fill it in.")
+
+    def error(self, message: str) -> ModelError:
+        return fault_report([message], 1, self.source)
+
+    def faults(self, rows: Integers, describe: Callable[[int], str]) -> ModelError:
+        """One error for all `rows`, which describes the first ten."""
+        return fault_report((f"line {self.lines[row]}: {describe(row)}" for row in rows), len(rows), self.source)
+
+    def _name(self, text: str) -> str:
+        return unguarded(tidy(text)) if self.separator else tidy(text)
+
+    @cached_property
+    def _sample(self) -> Integers:
+        return np.linspace(0, len(self) - 1, min(len(self), _ROWS_SAMPLED)).astype(np.int64)
+
+    @cached_property
+    def _decimal_mark(self) -> str | None:
+        """The mark that the table's numbers agree on, if any."""
+        texts = {text for column in self.columns[:20] for text in column.texts(self._sample)}
+        marks = decimal_marks(text for text in texts if "." in text or "," in text)
+        if marks == {","} and self.separator in (";", "\t"):
+            return ","
+        return "." if marks == {"."} else None
+
+    def _number(self, text: str, column: int) -> float:
+        by_point = typed_number(text, ".")
+        if self._decimal_mark == "." and not math.isnan(by_point):
+            return by_point
+        by_comma = typed_number(text, ",")
+        if math.isnan(by_point) or self._decimal_mark == ",":
+            return by_point if math.isnan(by_comma) else by_comma
+        if math.isnan(by_comma) or by_comma == by_point or ("," not in text and self.separator != ";"):
+            return by_point
+        texts, (codes,) = self.columns[column].encode()
+        raise self.faults(
+            np.flatnonzero(codes == texts.index(text))[:1],
+            lambda row: (
+                f"{self.header[column]!r} is {text!r}, which could be {by_point:g} or {by_comma:g}. "
+                "Write it without a thousands separator, or with one more decimal."
+            ),
+        )
