@@ -21,8 +21,20 @@ _registered: set[FunctionType] = set()
 _ours: set[FunctionType] = set()
 
 
-def compile_kernel(function: FunctionType, *, reorder: bool, allocates: bool) -> Any:
-    """A Numba dispatcher for `function`, which compiles or loads from the cache at its first call."""
+def compile_kernel(
+    function: FunctionType,
+    *,
+    reorder: bool,
+    allocates: bool,
+    methods: Iterable[FunctionType] = (),
+    variant: str = "",
+    foreign: bool = False,
+) -> Any:
+    """A Numba dispatcher for `function`, which compiles or loads from the cache at its first call.
+
+    A kernel that takes records passes their `methods`, and a `variant` that names their classes. One that
+    runs `foreign` code is never cached.
+    """
     with _lock:
         for helper in HELPERS - _registered:
             register_jitable(forceinline=True, error_model="numpy")(helper)
@@ -31,8 +43,7 @@ def compile_kernel(function: FunctionType, *, reorder: bool, allocates: bool) ->
     # there notices a change to a helper in another file.
     renamed = FunctionType(function.__code__, function.__globals__, closure=function.__closure__)
     renamed.__defaults__ = function.__defaults__
-    renamed.__qualname__ = f"{function.__qualname__}_{_digest(_sources(function))}"
-    _ours.add(renamed)
+    renamed.__qualname__ = f"{function.__qualname__}_{_digest(_sources(function, *methods), variant)}"
     dispatcher = numba.njit(
         renamed,
         nogil=True,
@@ -41,14 +52,16 @@ def compile_kernel(function: FunctionType, *, reorder: bool, allocates: bool) ->
         no_cfunc_wrapper=True,
         _nrt=allocates,
     )
-    with suppress(RuntimeError):  # No folder is writable: compile in every process.
-        dispatcher.enable_caching()
+    if not foreign:
+        _ours.add(renamed)
+        with suppress(RuntimeError):  # No folder is writable: compile in every process.
+            dispatcher.enable_caching()
     return dispatcher
 
 
-def _sources(function: FunctionType) -> set[str]:
-    """The files of `function` and of every helper that it reaches."""
-    reached, waiting = {function}, [function]
+def _sources(*functions: FunctionType) -> set[str]:
+    """The files of `functions` and of every helper that they reach."""
+    reached, waiting = set(functions), list(functions)
     while waiting:
         caller = waiting.pop()
         for name in caller.__code__.co_names:
@@ -59,8 +72,9 @@ def _sources(function: FunctionType) -> set[str]:
     return {each.__code__.co_filename for each in reached}
 
 
-def _digest(files: Iterable[str]) -> str:
-    return hashlib.sha256(b"".join(Path(file).read_bytes() for file in sorted(files))).hexdigest()[:12]
+def _digest(files: Iterable[str], variant: str) -> str:
+    sources = b"".join(Path(file).read_bytes() for file in sorted(files))
+    return hashlib.sha256(sources + variant.encode()).hexdigest()[:12]
 
 
 @cache
