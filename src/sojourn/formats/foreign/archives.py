@@ -27,12 +27,14 @@ _WORKING_COPIES = 3  # A reader holds the file, what it has parsed, and the mode
 _PIECE = 2**20
 
 
+def machine_memory() -> int:
+    return os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") if hasattr(os, "sysconf") else 2**36
+
+
 def require_memory(size: int, what: str) -> None:
     """Refuse `size` bytes of input if the model built from them could not fit."""
-    if hasattr(os, "sysconf"):
-        memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-        if size * _WORKING_COPIES > memory:
-            raise ModelError(f"{what} would need more than this machine's {memory / 1e9:.0f} GB of memory.")
+    if size * _WORKING_COPIES > machine_memory():
+        raise ModelError(f"{what} would need more than this machine's {machine_memory() / 1e9:.0f} GB of memory.")
 
 
 @contextmanager

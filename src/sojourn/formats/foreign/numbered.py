@@ -13,8 +13,16 @@ from sojourn.errors import ModelError
 from sojourn.model.draft import Draft
 from sojourn.model.dynamics import MOST_TRANSITIONS
 from sojourn.model.faults import check_shape
+from sojourn.model.names import Names
 
 UNNAMED = ("", "__NOLABEL__")
+_REFUSED = {
+    "a continuous-time model": ("CTMC", "CTMDP", "MA", "MARKOV AUTOMATON"),
+    "a timed model": ("PTA", "POPTA", "TA", "STA", "TPTG"),
+    "an interval model": ("IDTMC", "IMDP", "IPOMDP"),
+    "a game": ("SMG", "STPG", "CSG", "S2PG", "TSG"),
+    "a transition system without probabilities": ("LTS",),
+}
 
 
 def tell(message: str) -> None:
@@ -25,10 +33,6 @@ def unsupported(kind: str) -> ModelError:
     return ModelError(
         f"This is {kind}. Sojourn reads discrete-time Markov chains and decision processes with fixed probabilities."
     )
-
-
-def tell_observations_dropped() -> None:
-    tell("This is a POMDP. Sojourn reads the underlying MDP, whose values assume that the state can be seen.")
 
 
 def checked_count(count: object, what: str) -> int:
@@ -54,7 +58,7 @@ def name_choices(draft: Draft, names: Sequence[str] = (), numbers: Integers | No
     Choice `c` is called `names[numbers[c]]`. One with no name gets its position in its state, from 0.
     The second choice of a state that is called `go` becomes `go#2`.
     """
-    positions = _ranks(draft.choice_states)
+    positions = ranks(draft.choice_states)
     if numbers is None or all(name in UNNAMED for name in names):
         draft.actions, draft.choice_actions = range(int(positions.max(initial=0)) + 1), positions
         return
@@ -72,21 +76,21 @@ def name_choices(draft: Draft, names: Sequence[str] = (), numbers: Integers | No
     keys = draft.choice_states.astype(np.int64) * len(actions) + chosen
     if np.any(keys[1:] <= keys[:-1]):
         order = np.argsort(keys, kind="stable")
-        ranks = _ranks(keys[order])
-        repeats, labels = order[ranks > 0], list(actions)
-        pairs, which = np.unique(ranks[ranks > 0] * np.int64(len(labels)) + chosen[repeats], return_inverse=True)
+        earlier = ranks(keys[order])
+        repeats, labels = order[earlier > 0], list(actions)
+        pairs, which = np.unique(earlier[earlier > 0] * np.int64(len(labels)) + chosen[repeats], return_inverse=True)
         renamed = [f"{labels[pair % len(labels)]}#{pair // len(labels) + 1}" for pair in pairs.tolist()]
         chosen[repeats] = np.array([number(label) for label in renamed], np.int64)[which]
     draft.actions, draft.choice_actions = tuple(actions), chosen
 
 
-def _ranks(keys: Integers) -> Integers:
+def ranks(keys: Integers) -> Integers:
     """The position of each key within its run of equal keys."""
-    ranks = np.arange(len(keys), dtype=np.uint32)
-    starts = ranks.copy()
+    positions = np.arange(len(keys), dtype=np.uint32)
+    starts = positions.copy()
     starts[1:] *= keys[1:] != keys[:-1]
-    ranks -= np.maximum.accumulate(starts, out=starts)
-    return ranks
+    positions -= np.maximum.accumulate(starts, out=starts)
+    return positions
 
 
 def with_deadlocks_looped(draft: Draft) -> Draft:
@@ -115,3 +119,20 @@ def with_deadlocks_looped(draft: Draft) -> Draft:
         labels={**draft.labels, "deadlock": stuck | np.asarray(draft.labels.get("deadlock", False))},
         lines=None if draft.lines is None else np.append(draft.lines, np.zeros_like(loops)),
     )
+
+
+def check_kind(kind: str) -> None:
+    """Refuse a type of model, as PRISM and Storm abbreviate it, that is not a chain or decision process."""
+    kind = kind.upper()
+    if kind == "POMDP":
+        tell("This is a POMDP. Sojourn reads the underlying MDP, whose values assume that the state can be seen.")
+    elif kind not in ("DTMC", "MDP"):
+        described = next((text for text, kinds in _REFUSED.items() if kind in kinds), "a model of an unknown type")
+        raise unsupported(f"{described} ({kind[:40]})")
+
+
+def name_streams(names: Sequence[str]) -> list[str]:
+    """A stream without a name is called `reward` if it is alone, and otherwise `rew0`, `rew1`, ... by position."""
+    named = [name or ("reward" if len(names) == 1 else f"rew{at}") for at, name in enumerate(names)]
+    Names("reward stream", named).require_distinct()
+    return named

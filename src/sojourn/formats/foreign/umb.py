@@ -47,7 +47,7 @@ class _Reader:
         if (version := self._index["format-version"]) != VERSION:
             raise ModelError(f"It is in version {version} of UMB, and Sojourn reads version {VERSION}.")
         self._system = self._index["transition-system"]
-        _check_kind(self._system)
+        numbered.check_kind(_kind(self._system))
         self._counts = {what: numbered.checked_count(self._system[f"#{what}"], what) for what in _ENTITIES}
 
     def draft(self) -> Draft:
@@ -172,14 +172,12 @@ class _Reader:
         return np.fromiter(fractions, float, count)
 
 
-def _check_kind(system: dict[str, Any]) -> None:
+def _kind(system: dict[str, Any]) -> str:
     players = numbered.checked_count(system["#players"], "players")
     if system["time"] != "discrete":
-        kind = "Markov automaton" if system["time"] == "urgent-stochastic" else "CTMDP" if players else "CTMC"
-        raise numbered.unsupported(f"a continuous-time model ({kind})")
+        return "Markov automaton" if system["time"] == "urgent-stochastic" else "CTMDP" if players else "CTMC"
     if players > 1:
-        raise numbered.unsupported(f"a game with {players} players")
+        return "TSG"
     if not system.get("branch-probability-type"):
-        raise numbered.unsupported("a transition system without probabilities (LTS)")
-    if system.get("#observations"):
-        numbered.tell_observations_dropped()
+        return "LTS"
+    return "POMDP" if system.get("#observations") else "MDP"
