@@ -7,14 +7,17 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from sojourn.errors import ModelError
 from sojourn.formats import foreign
+from sojourn.formats.policies import read_policy, write_policy
 from sojourn.formats.tables import Source, read_table
+from sojourn.formats.tables.writing import write_table
 from sojourn.formats.transitions import read_draft
-from sojourn.model import MDP, MRP
+from sojourn.model import MDP, MRP, Model
 from sojourn.model.names import Target
 from sojourn.model.process import build
 
-__all__ = ["read", "read_table"]
+__all__ = ["read", "read_policy", "read_table", "write", "write_policy", "write_table"]
 
 
 def read(
@@ -31,8 +34,11 @@ def read(
     `terminal` and `labels` add to what the file declares, and `initial` replaces its start. A table also takes
     `columns`, such as `{"action": "treatment"}`, and a workbook takes `sheet`.
     """
+    options = {name: value for name, value in options.items() if value is not None}
     if isinstance(source, str | os.PathLike) and foreign.handles(Path(source)):
         draft = foreign.read_draft(Path(source), **options)
+    elif unused := options.keys() - {"columns", "sheet"}:
+        raise ModelError(f"The option {min(unused)!r} does not apply to a table.")
     else:
         draft = read_draft(source, **options)
     draft.labels = {**draft.labels, **(labels or {})}
@@ -41,3 +47,13 @@ def read(
     if initial is not None:
         draft.initial = initial
     return build(draft)
+
+
+def write(model: Model, path: str | os.PathLike[str]) -> None:
+    """Save `model` in the format that the name's ending gives. A failure leaves any old file as it was."""
+    if foreign.handles(Path(path)):
+        foreign.write(model, Path(path))
+    else:
+        from sojourn.formats.export import model_frame
+
+        write_table(model_frame(model), path)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -54,6 +54,9 @@ class Draft:
     """The file's name, for error messages."""
     lines: Integers | None = None
     """The line of each transition in the file, for error messages."""
+    line_name: str = "line"
+    as_written: Callable[[str | None, int], str] | None = None
+    """From a stream's name (None for the probability) and a line to that cell's text, for error messages."""
 
     @classmethod
     def from_rows(

@@ -81,7 +81,7 @@ class _Inspector:
             wrong_sum |= np.isinf(totals)
             wrong_sum[self._choice_of(invalid)] = False
             yield invalid, lambda at: (
-                f"{self._transition(at)}: the probability is {draft.probabilities[at]:g}. "
+                f"{self._transition(at)}: the probability is {self._cell(None, draft.probabilities, at)}. "
                 "It must be a number from 0 to 1."
             )  # fmt: skip
 
@@ -89,7 +89,8 @@ class _Inspector:
             mend = "Correct them, or rescale with normalize=True (--normalize)."
             if not 0 < totals[choice] < np.inf:
                 mend = "Give it a successor, or declare the state terminal."
-            return f"{self._choice(choice)}: the probabilities sum to {totals[choice]:.10g}, not 1. {mend}"
+            guess = self._mistyped(draft.choice_states[choice]) if totals[choice] < 1 else ""
+            return f"{self._choice(choice)}: the probabilities sum to {totals[choice]:.10g}, not 1.{guess} {mend}"
 
         yield np.flatnonzero(wrong_sum), describe
 
@@ -100,7 +101,7 @@ class _Inspector:
             if stream.on_choices is not None:
                 yield _unusable(name, stream.on_choices, self._choice)
             if stream.on_transitions is not None:
-                yield _unusable(name, stream.on_transitions, self._transition)
+                yield _unusable(name, stream.on_transitions, self._transition, self._cell)
 
     def repeated_choices(self) -> _Faults:
         states, actions = self._draft.choice_states, self._draft.choice_actions
@@ -133,6 +134,19 @@ class _Inspector:
 
         return np.flatnonzero(~(continues | terminal)), describe
 
+    def _cell(self, stream: str | None, numbers: Floats, at: int) -> str:
+        draft = self._draft
+        if np.isnan(numbers[at]) and draft.as_written and draft.lines is not None:
+            return draft.as_written(stream, draft.lines[at])
+        return f"{numbers[at]:g}"
+
+    def _mistyped(self, state: int) -> str:
+        """A near match for a state that nothing leads to."""
+        draft = self._draft
+        if draft.lines is None or not isinstance(draft.states[state], str) or np.any(draft.successors == state):
+            return ""
+        return near_match(draft.states[state], (other for at, other in enumerate(draft.states) if at != state))
+
     def _choice_of(self, transitions: Integers | int) -> Integers:
         return np.searchsorted(self._draft.first_transition, transitions, side="right") - 1
 
@@ -158,14 +172,17 @@ class _Inspector:
         if self._draft.lines is None or not len(lines := np.unique(self._draft.lines[transitions])):
             return ""
         shown = ", ".join(map(str, lines[:6])) + (", ..." if len(lines) > 6 else "")
-        return f"line{'s' * (len(lines) > 1)} {shown}, "
+        return f"{self._draft.line_name}{'s' * (len(lines) > 1)} {shown}, "
 
 
-def _unusable(name: str, rewards: Floats, place: Callable[[int], str]) -> _Faults:
+def _unusable(
+    name: str,
+    rewards: Floats,
+    place: Callable[[int], str],
+    show: Callable[[str, Floats, int], str] = lambda _, rewards, at: f"{rewards[at]:g}",
+) -> _Faults:
     fine = rewards.min(initial=0) >= -LARGEST_REWARD and rewards.max(initial=0) <= LARGEST_REWARD
     places = np.zeros(0, np.int64) if fine else np.flatnonzero(~(np.abs(rewards) <= LARGEST_REWARD))
     what = name if name in ("reward", "cost") else f"reward {name!r}"
-    return (
-        places,
-        lambda at: f"{place(at)}: the {what} is {rewards[at]:g}. It must be a number within ±{LARGEST_REWARD:g}.",
-    )
+    mend = f"It must be a number within ±{LARGEST_REWARD:g}."
+    return places, lambda at: f"{place(at)}: the {what} is {show(name, rewards, at)}. {mend}"

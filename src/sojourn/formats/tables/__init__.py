@@ -9,14 +9,15 @@ from typing import Any, TypeAlias
 from sojourn.errors import ModelError
 from sojourn.formats.tables.delimited import read_delimited
 from sojourn.formats.tables.headers import Spellings
+from sojourn.formats.tables.labels import EMPTY
 from sojourn.formats.tables.table import Labels, Table
 
-__all__ = ["Labels", "Source", "Spellings", "Table", "read_table"]
+__all__ = ["EMPTY", "Labels", "Source", "Spellings", "Table", "read_table"]
 
 Source: TypeAlias = str | os.PathLike[str] | Any
 """A file's name, a pandas or Polars frame, an Arrow table, or a dict of columns."""
 
-WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 PARQUET = (".parquet", ".pq")
 ARROW = (".arrow", ".feather", ".ipc")
 
@@ -31,9 +32,9 @@ def read_table(source: Source, expected: Spellings | None = None, *, sheet: str 
     if sheet is not None and suffix not in WORKBOOKS:
         raise ModelError("Only a workbook has sheets.")
     if path and suffix not in WORKBOOKS + PARQUET + ARROW:
-        # Importing Polars takes longer than reading and solving a small model.
         table = read_delimited(path, expected or {})
     else:
+        # Importing Polars takes longer than reading and solving a small model.
         from sojourn.formats.tables import frames, workbooks
 
         if path is None:

@@ -1,9 +1,7 @@
-"""The cells of one column, and what their text means as a name."""
+"""The cells of one column."""
 
 from __future__ import annotations
 
-import re
-import unicodedata
 from collections.abc import Sequence
 from typing import Protocol, Self
 
@@ -11,21 +9,6 @@ import numpy as np
 
 from sojourn._arrays import Floats, Integers
 from sojourn.formats.tables.numbers import plain_number
-
-FORMULA = r"'*[=+\-@]"
-"""How text starts that a spreadsheet would run. In delimited files it is written after an apostrophe."""
-
-_GUARDED = re.compile(f"'{FORMULA}")
-
-
-def tidy(text: str) -> str:
-    """Without the differences that nobody can see."""
-    text = unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
-    return text.replace("\N{ZERO WIDTH SPACE}", "").replace("\N{ZERO WIDTH NO-BREAK SPACE}", "").strip()
-
-
-def unguarded(text: str) -> str:
-    return text[1:] if _GUARDED.match(text) else text
 
 
 class Column(Protocol):

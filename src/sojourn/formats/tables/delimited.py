@@ -13,6 +13,7 @@ from typing import NamedTuple
 import charset_normalizer
 
 from sojourn.errors import ModelError
+from sojourn.formats.foreign import COMPRESSED
 from sojourn.formats.tables.headers import ROWS_SEARCHED, Spellings, find_header
 from sojourn.formats.tables.table import Table
 
@@ -29,36 +30,49 @@ class Layout(NamedTuple):
 
 def read_delimited(path: Path, expected: Spellings) -> Table:
     try:
-        if path.stat().st_size >= LARGE_BYTES and (table := _read_large(path, expected)):
+        content: Path | bytes = _unpacked(path) if path.suffix.lower() in COMPRESSED else path
+        size = content.stat().st_size if isinstance(content, Path) else len(content)
+        if size >= LARGE_BYTES and (table := _read_large(content, path.name, expected)):
             return table
-        text = _decode(path.read_bytes(), path)
+        text = _decode(content.read_bytes() if isinstance(content, Path) else content, path)
         layout = _find_layout(text, expected)
         rows = _records(text, layout.separator)
-        return Table.from_rows(str(path), rows, layout.header_row, layout.separator)
+        return Table.from_rows(path.name, rows, layout.header_row, layout.separator)
     except csv.Error as error:
-        raise ModelError(f"{path}: This cannot be read as a table: {error}. Look for a stray quotation mark.") from None
+        raise ModelError(
+            f"{path.name}: This cannot be read as a table: {error}. Look for a stray quotation mark."
+        ) from None
 
 
-def _read_large(path: Path, expected: Spellings) -> Table | None:
+def _unpacked(path: Path) -> bytes:
+    from sojourn.formats.foreign.archives import unpacked
+
+    with unpacked(path) as file:
+        return file.read()
+
+
+def _read_large(content: Path | bytes, name: str, expected: Spellings) -> Table | None:
     """None for anything irregular, which the slower reader then reads or explains."""
     from sojourn.formats.tables.frames import read_regular_csv
 
-    with path.open("rb") as file:
+    with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as file:
         head = (file.read(_HEAD_BYTES) + file.readline(LARGE_BYTES)).decode("utf-8-sig", "replace")
     if "\0" in head or "\n" not in head:
         return None
     layout = _find_layout(head, expected)
     if layout.separator == " " or f'{layout.separator} "' in head:
         return None
-    return read_regular_csv(path, *layout)
+    return read_regular_csv(content, name, *layout)
 
 
 def _decode(data: bytes, path: Path) -> str:
     text = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
     if text is None or "\0" in str(text):
-        raise ModelError(f"{path}: This is not text in a known encoding. Save it as CSV UTF-8, or correct its name.")
+        raise ModelError(
+            f"{path.name}: This is not text in a known encoding. Save it as CSV UTF-8, or correct its name."
+        )
     if not str(text).strip():
-        raise ModelError(f"{path}: The file is empty.")
+        raise ModelError(f"{path.name}: The file is empty.")
     return str(text)
 
 

@@ -12,6 +12,7 @@ import polars as pl
 
 from sojourn._arrays import Floats, Integers
 from sojourn.errors import ModelError
+from sojourn.formats.foreign.archives import require_memory
 from sojourn.formats.tables.table import Table
 
 POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
@@ -26,7 +27,7 @@ class SeriesColumn:
         return _as_text(self._series.gather(rows)).to_list()
 
     def plain_numbers(self) -> Floats:
-        series = self._series if self.is_numeric else _as_text(self._series)
+        series = self._series if self.is_numeric or self._series.dtype == pl.Boolean else _as_text(self._series)
         return series.cast(pl.Float64, strict=False).to_numpy(writable=True)
 
     def encode(self, *others: Self) -> tuple[list[str], list[Integers]]:
@@ -36,19 +37,58 @@ class SeriesColumn:
         return distinct.to_list(), np.split(codes, 1 + len(others))
 
 
-def read_frame(frame: Any) -> Table:
-    raise NotImplementedError
+def read_frame(frame: Any, source: str | None = None) -> Table:
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(frame, pandas.DataFrame):
+        header, columns = _from_pandas(frame, pandas)
+        return table_of(source, header, columns, 0, is_typed=True)
+    if not (isinstance(frame, Mapping | pl.LazyFrame) or hasattr(frame, "__arrow_c_stream__")):
+        raise ModelError(f"A table is a file's name, a data frame or a dict of columns, not a {type(frame).__name__}.")
+    try:
+        if not isinstance(frame, pl.DataFrame):
+            frame = frame.collect() if isinstance(frame, pl.LazyFrame) else pl.DataFrame(frame, strict=False)
+    except (*POLARS_ERRORS, TypeError) as error:
+        raise ModelError(f"The columns do not make a table: {error}") from None
+    return table_of(source, frame.columns, frame.get_columns(), 0, is_typed=True)
+
+
+def _from_pandas(frame: Any, pandas: Any) -> tuple[list[str], list[pl.Series]]:
+    """Column by column, because Polars' own conversion needs pyarrow and refuses mixed columns."""
+    named = list(frame.items())
+    if not isinstance(frame.index, pandas.RangeIndex) or frame.index.name:
+        named[:0] = [(name or "", frame.index.get_level_values(at)) for at, name in enumerate(frame.index.names)]
+
+    def converted(column: Any) -> pl.Series:
+        if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+            return pl.Series(column.to_numpy(), nan_to_null=True)
+        codes, distinct = column.factorize()
+        values = distinct.tolist()
+        if not {type(value) for value in values} <= {int, float}:
+            values = list(map(str, values))
+        return pl.Series([None, *values], strict=False).gather(codes + 1)
+
+    return [str(name) for name, _ in named], [converted(column) for _, column in named]
 
 
 def read_columnar(path: Path, is_parquet: bool) -> Table:
-    raise NotImplementedError
+    path.open("rb").close()  # A missing file raises the usual error.
+    try:
+        scan = (pl.scan_parquet if is_parquet else pl.scan_ipc)(path.resolve(), glob=False)
+        cells = scan.select(pl.len()).collect().item() * len(scan.collect_schema())
+        require_memory(8 * cells, f"{path.name}: Its {cells:,} cells")
+        return read_frame(scan.collect(), path.name)
+    except (*POLARS_ERRORS, OSError) as error:
+        kind = "Parquet" if is_parquet else "Arrow"
+        raise ModelError(f"{path.name}: This is damaged, or is not {kind}: {str(error).splitlines()[0]}") from None
 
 
-def read_regular_csv(path: Path, separator: str, header_row: int, header: list[str]) -> Table | None:
+def read_regular_csv(
+    content: Path | bytes, name: str, separator: str, header_row: int, header: list[str]
+) -> Table | None:
     """None if Polars cannot read it."""
     try:
         frame = pl.read_csv(
-            path.resolve(),
+            content.resolve() if isinstance(content, Path) else content,
             has_header=False,
             separator=separator,
             skip_rows=header_row + 1,
@@ -57,7 +97,7 @@ def read_regular_csv(path: Path, separator: str, header_row: int, header: list[s
         )
     except POLARS_ERRORS:
         return None
-    return table_of(str(path), header, frame.get_columns(), header_row + 2, separator=separator)
+    return table_of(name, header, frame.get_columns(), header_row + 2, separator=separator)
 
 
 def table_of(
@@ -82,4 +122,7 @@ def _may_be_empty(cells: pl.Series) -> pl.Series:
 
 
 def _as_text(cells: pl.Series) -> pl.Series:
-    return cells.cast(pl.String).fill_null("")
+    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
+        values = (tuple(value) if isinstance(value, list) else value for value in cells.to_list())
+        return pl.Series(["" if value is None else str(value) for value in values], dtype=pl.String)
+    return (cells.to_physical() if cells.dtype == pl.Duration else cells).cast(pl.String).fill_null("")

@@ -16,7 +16,7 @@ ROWS_SEARCHED = 100
 def plain_name(header: str) -> str:
     """`Next State`, `next_state` and `nextState (id)` are all `nextstate`."""
     header = re.sub(r"(?<=\w)\s*[(\[][^()\[\]]*[)\]]\s*$", "", unicodedata.normalize("NFKC", header))
-    return re.sub(r"[^\w']|_", "", header.casefold().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
+    return re.sub(r"[^\w':]|_|:$", "", header.casefold().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
 
 
 def names_of(role: str, spellings: Spellings) -> list[str]:

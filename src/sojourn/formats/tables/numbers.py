@@ -39,6 +39,12 @@ def typed_number(text: str, decimal_mark: str) -> float:
     return numerator / (plain_number(_unmarked(below, decimal_mark)) or math.nan) if slash else numerator
 
 
+def any_number(text: str) -> float:
+    """NaN unless `text` is a number with one decimal mark or the other."""
+    number = typed_number(text, ".")
+    return typed_number(text, ",") if math.isnan(number) else number
+
+
 def decimal_marks(texts: Iterable[str]) -> set[str]:
     """The marks that some text needs to be a number: 0,5 needs the comma, while 1,234 could have either."""
     marks = set()

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,17 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sojourn._arrays import Floats, Integers
+from sojourn._arrays import Floats, Integers, Mask
 from sojourn.errors import ModelError, fault_report, listing, near_match, unknown
-from sojourn.formats.tables.columns import Column, TextColumn, tidy, unguarded
+from sojourn.formats.tables.columns import Column, TextColumn
 from sojourn.formats.tables.headers import Spellings, names_of, plain_name
-from sojourn.formats.tables.numbers import decimal_marks, typed_number
+from sojourn.formats.tables.labels import EMPTY, name_texts, tidy
+from sojourn.formats.tables.numbers import any_number, decimal_marks, typed_number
 
-EMPTY = -1
-"""The code of an empty cell."""
-
-_WHOLE = re.compile(r"(0|-?[1-9][0-9]{0,17})(?:[.,]0{1,2})?")
+_MARKS = dict.fromkeys(("", "0", "0.0", "false", "no"), 0) | dict.fromkeys(("1", "1.0", "true", "yes", "x"), 1)
 _ROWS_SAMPLED = 200
+_MOST_PADDING = 10**7  # Short rows below a very wide header would make a small file fill memory.
 
 
 class Labels(NamedTuple):
@@ -45,10 +43,10 @@ class Table:
     separator: str | None = None
     """What separates the cells of delimited text."""
     is_typed: bool = False
-    """Whether the source tells text from numbers, so that the text "7" is not the label 7."""
+    """For a frame, Parquet or Arrow. There the text "7" is not the label 7, and `lines` are rows counted from 0."""
 
     def __post_init__(self) -> None:
-        self.header = [self._name(text) for text in self.header]
+        self.header = [tidy(text, bool(self.separator)) for text in self.header]
 
     @classmethod
     def from_rows(cls, source: str, rows: Iterable[Sequence[str]], header_row: int, separator: str | None) -> Table:
@@ -63,7 +61,7 @@ class Table:
                         f"{source}: line {line} has {len(row)} cells, but the header has {width}. "
                         f"Put quotes around a cell that contains {separator!r}."
                     )
-                if (len(lines) + 1) * width > max(10**7, 100 * len(lines)) and len(row) * 100 < width:
+                if len(cells) > _MOST_PADDING and len(row) * 10 < width:
                     raise ModelError(f"{source}: The header has {width:,} cells, but line {line} has only {len(row)}.")
                 lines.append(line)
                 cells += row if len(row) == width else [*row[:width], *[""] * (width - len(row))]
@@ -88,10 +86,8 @@ class Table:
         for role in [role for role in spellings if role not in found]:
             for name in names_of(role, spellings):
                 matches = [at for at, other in enumerate(names) if other == name and at not in found.values()]
-                # "state (reward)" yields to "state", but two of a kind are ambiguous.
-                matches = [at for at in matches if not self.header[at].endswith((")", "]"))] or matches
                 if len(matches) > 1:
-                    raise self.error(f"More than one column is named {self.header[matches[0]]!r}. Keep one.")
+                    raise self.error(f"More than one column is named like {self.header[matches[0]]!r}. Rename one.")
                 if matches:
                     found[role] = matches[0]
                     break
@@ -109,7 +105,8 @@ class Table:
         """The names in some columns, which share one numbering."""
         chosen = [self.columns[column] for column in columns]
         texts, codes = chosen[0].encode(*chosen[1:])
-        names, positions = self.names_for(texts, self.is_typed and not any(each.is_numeric for each in chosen))
+        as_text = self.is_typed and not any(column.is_numeric for column in chosen)
+        names, positions = name_texts(texts, is_guarded=bool(self.separator), as_text=as_text)
         if positions is not None:
             codes = [positions[each] for each in codes]
             for column, each in zip(columns, codes, strict=True):
@@ -117,38 +114,14 @@ class Table:
                     self.require_filled(column, each != EMPTY)
         return Labels(names, codes)
 
-    def names_for(self, texts: list[str], as_text: bool = False) -> tuple[Sequence[Hashable], Integers | None]:
-        """The distinct names that `texts` spell, and each text's position among them unless that is its own."""
-        joined = "\0".join(["", *texts, ""])
-        if not (joined.isascii() and joined.replace("\0", "").isprintable()) or any(
-            sign in joined for sign in ("\0 ", " \0", "\0'", "\0\0")
-        ):
-            texts, is_tidy = [self._name(text) for text in texts], False
-        else:
-            is_tidy = True
-        if not as_text and all(_WHOLE.fullmatch(text) for text in texts if text):
-            filled = np.array([bool(text) for text in texts], bool)
-            whole = [int(text if text.isdecimal() else re.split("[.,]", text)[0]) for text in texts if text]
-            numbers, places = np.unique(np.array(whole, np.int64), return_inverse=True)
-            positions = np.full(len(texts), EMPTY, np.int32)
-            positions[filled] = places
-            is_range = len(numbers) and numbers[-1] - numbers[0] == len(numbers) - 1
-            return range(numbers[0], numbers[-1] + 1) if is_range else numbers.tolist(), positions
-        if is_tidy:
-            return texts, None
-        seen: dict[Hashable, int] = {}
-        positions = np.array([seen.setdefault(text, len(seen)) if text else EMPTY for text in texts], np.int32)
-        return list(seen), positions
-
     def numbers(self, column: int, *, empty: float = math.nan, strict: bool = True) -> Floats:
         """A new array of finite numbers. Unless `strict`, any other cell gives NaN or infinity, not an error."""
         cells = self.columns[column]
         numbers = cells.plain_numbers()
         unread = np.isnan(numbers)
-        if not cells.is_numeric and self._decimal_mark != ".":
-            unread |= np.abs(numbers) >= 1  # 1.234 may be over a thousand.
-            unread[unread] = ["." in text or "," in text for text in cells.texts(np.flatnonzero(unread))]
-            unread |= np.isnan(numbers)
+        if not cells.is_numeric and self.separator in (";", "\t") and self._decimal_mark != ".":
+            doubtful = np.flatnonzero(np.abs(numbers) >= 1)  # 1.234 may be over a thousand.
+            unread[doubtful] = ["." in text for text in cells.texts(doubtful)]
         if len(rows := np.flatnonzero(unread)):
             texts = cells.texts(rows)
             meanings = {text: self._number(text, column) if tidy(text) else empty for text in dict.fromkeys(texts)}
@@ -158,29 +131,44 @@ class Table:
             raise self.faults(wrong, lambda row: f"{name!r} is {self.quote(column, row)}. It must be a finite number.")
         return numbers
 
+    def marks(self, column: int) -> Mask:
+        """A column of yes and no, where an empty cell means no."""
+        texts, (codes,) = self.columns[column].encode()
+        meanings = np.array([_MARKS.get(tidy(text).casefold(), -1) for text in texts])[codes]
+        if len(wrong := np.flatnonzero(meanings < 0)):
+            raise self.faults(wrong, lambda row: f"{self.header[column]!r} is {self.quote(column, row)}. Write 1 or 0.")
+        return meanings == 1
+
+    def are_empty(self, column: int, rows: Integers) -> Mask:
+        return np.array([not tidy(text) for text in self.columns[column].texts(rows)], bool)
+
     def holds_numbers(self, column: int) -> bool:
         """Whether most of a column's cells are numbers."""
         texts = self.columns[column].texts(self._sample)
-        return 2 * sum(any(not math.isnan(typed_number(text, mark)) for mark in ".,") for text in texts) > len(texts)
+        return 2 * sum(not math.isnan(any_number(text)) for text in texts) > len(texts)
 
     def quote(self, column: int, row: int) -> str:
         """A cell as it was written, for a message."""
         text = tidy(self.columns[column].texts(np.array([row]))[0])
         return repr(text if len(text) <= 60 else f"{text[:60]}...") if text else "empty"
 
-    def require_filled(self, column: int, filled: np.ndarray[tuple[int], np.dtype[np.bool_]]) -> None:
+    def require_filled(self, column: int, filled: Mask) -> None:
         if not filled.all():
             raise self.faults(np.flatnonzero(~filled), lambda row: f"{self.header[column]!r} is empty. Fill it in.")
+
+    @property
+    def line_name(self) -> str:
+        return "row" if self.is_typed else "line"
+
+    def place(self, row: int) -> str:
+        return f"{self.line_name} {self.lines[row]}"
 
     def error(self, message: str) -> ModelError:
         return fault_report([message], 1, self.source)
 
     def faults(self, rows: Integers, describe: Callable[[int], str]) -> ModelError:
         """One error for all `rows`, which describes the first ten."""
-        return fault_report((f"line {self.lines[row]}: {describe(row)}" for row in rows), len(rows), self.source)
-
-    def _name(self, text: str) -> str:
-        return unguarded(tidy(text)) if self.separator else tidy(text)
+        return fault_report((f"{self.place(row)}: {describe(row)}" for row in rows), len(rows), self.source)
 
     @cached_property
     def _sample(self) -> Integers:

@@ -1,0 +1,57 @@
+"""Models and policies as frames that read back the same."""
+
+from __future__ import annotations
+
+import numpy as np
+import polars as pl
+
+from sojourn._arrays import Integers
+from sojourn.formats.tables.writing import label_series
+from sojourn.model import Model, Policy, TimedPolicy
+from sojourn.model.assembly import NO_ACTION
+
+
+def model_frame(model: Model) -> pl.DataFrame:
+    """A row for each transition, and one without a next state for each terminal state."""
+    dynamics = model.dynamics
+    lengths, states = dynamics.row_lengths(), label_series("state", model.states)
+    owners = np.repeat(dynamics.choice_states(), lengths)
+    ends = np.flatnonzero(model.is_terminal[owners])
+    steps = {"next_state": states.gather(dynamics.successors), "probability": pl.Series(dynamics.probabilities)}
+    for name, stream in model.rewards.items():
+        kind = "cost" if stream.is_cost else "reward"
+        steps[name if name == kind else f"{kind}: {name}"] = pl.Series(stream.of_transitions(dynamics))
+    columns = {"state": states.gather(owners)}
+    if model.actions:
+        columns["action"] = _actions(label_series("action", model.actions), np.repeat(model.choice_actions, lengths))
+    columns |= {name: column.clone().scatter(ends, None) if len(ends) else column for name, column in steps.items()}
+
+    of_states = {"terminal": model.is_terminal.astype(np.int8)} if len(ends) else {}
+    of_states |= {} if model.initial is None else {"initial": model.initial}  # type: ignore[dict-item]
+    of_states |= {f"label: {name}": members.astype(np.int8) for name, members in model.labels.items()}
+    first_rows = dynamics.first_transition[dynamics.first_choice[:-1]]
+    for name, values in of_states.items():
+        cells = pl.Series(values[values != 0])
+        columns[name] = cells.clear(len(owners)).scatter(first_rows[values != 0], cells)
+    return pl.DataFrame(columns)
+
+
+def policy_frame(policy: Policy | TimedPolicy) -> pl.DataFrame:
+    """The columns [time,] state, action [, probability]. A terminal state has no action."""
+    rules = list(policy) if isinstance(policy, TimedPolicy) else [policy]
+    if not rules:
+        return pl.DataFrame(schema={"time": pl.Int64, "state": pl.String, "action": pl.String})
+    model, choices = rules[0].model, np.concatenate([rule.choices for rule in rules])
+    columns = {
+        "state": label_series("state", model.states).gather(model.dynamics.choice_states()[choices]),
+        "action": _actions(label_series("action", model.actions), model.choice_actions[choices]),
+    }
+    if isinstance(policy, TimedPolicy):
+        columns = {"time": pl.Series(np.repeat(np.arange(len(rules)), [len(rule.choices) for rule in rules]))} | columns
+    if any(rule.weights is not None for rule in rules):
+        columns["probability"] = pl.Series(np.concatenate([rule.probabilities()[rule.choices] for rule in rules]))
+    return pl.DataFrame(columns)
+
+
+def _actions(names: pl.Series, numbers: Integers) -> pl.Series:
+    return names.extend_constant(None, 1).gather(np.where(numbers == NO_ACTION, len(names), numbers))
