@@ -1,11 +1,16 @@
 """Markov reward processes, decision processes and bandits, solved with proven error bounds."""
 
 import importlib
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sojourn.criteria import Average, Discounted, FiniteHorizon, Reach, Total
 from sojourn.errors import ModelError, NotConverged
 from sojourn.model import MDP, MRP, Model, Policy, TimedPolicy
+
+if TYPE_CHECKING:
+    from sojourn import analysis, bandits, plots, problems
+    from sojourn.formats import read, read_policy, write, write_policy, write_table
+    from sojourn.solvers import Solution, evaluate, solve
 
 __all__ = [
     "MDP",
@@ -18,15 +23,40 @@ __all__ = [
     "NotConverged",
     "Policy",
     "Reach",
+    "Solution",
     "TimedPolicy",
     "Total",
+    "analysis",
+    "bandits",
+    "evaluate",
+    "plots",
+    "problems",
+    "read",
+    "read_policy",
+    "solve",
+    "write",
+    "write_policy",
+    "write_table",
 ]
+
+# These are imported at first use, so that a program pays only for what it calls.
+_PACKAGES = {
+    "solvers": ("Solution", "evaluate", "solve"),
+    "formats": ("read", "read_policy", "write", "write_policy", "write_table"),
+    "analysis": ("estimate",),
+    "bandits": (),
+    "plots": (),
+    "problems": (),
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("analysis", "bandits", "plots", "problems"):
-        return importlib.import_module(f"sojourn.{name}")
-    for package in ("formats", "solvers", "analysis"):
-        if hasattr(module := importlib.import_module(f"sojourn.{package}"), name):
-            return getattr(module, name)
+    for package, names in _PACKAGES.items():
+        if name == package or name in names:
+            module = importlib.import_module(f"sojourn.{package}")
+            return globals().setdefault(name, module if name == package else getattr(module, name))
     raise AttributeError(f"module 'sojourn' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -22,6 +22,11 @@ def frozen(array: _Array) -> _Array:
     return array
 
 
+def read_only(array: _Array) -> _Array:
+    """A read-only view. Numba compiles a kernel anew for each mix of writable and read-only arguments."""
+    return frozen(array.view()) if array.flags.writeable else array
+
+
 def offsets(lengths: Integers) -> Indices:
     """Where each of a run of groups starts, followed by where the last one ends."""
     starts = np.zeros(len(lengths) + 1, np.uint32)

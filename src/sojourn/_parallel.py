@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from functools import cache
+from itertools import pairwise
 from typing import TYPE_CHECKING, TypeVar
 
 from sojourn.errors import ModelError
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
+
+_WORK_PER_BLOCK = 100_000  # Multiplications.
 
 
 def thread_count() -> int:
@@ -58,3 +61,11 @@ def run_all(function: Callable[[_Job], _Result], jobs: Sequence[_Job]) -> list[_
             if not assistant.cancel():
                 assistant.result()
     return [results[position] for position in range(len(jobs))]
+
+
+def blocks(start: int, stop: int, work: int) -> list[tuple[int, int]]:
+    """Cut a range into pieces to share out. Small work stays whole, since waking a thread takes longer."""
+    if work < 2 * _WORK_PER_BLOCK or (threads := thread_count()) == 1:
+        return [(start, stop)]
+    count = min(work // _WORK_PER_BLOCK, 4 * threads if work > 20 * threads * _WORK_PER_BLOCK else threads)
+    return list(pairwise(start + (stop - start) * piece // count for piece in range(count + 1)))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import KW_ONLY, dataclass
+import reprlib
+from dataclasses import KW_ONLY, MISSING, dataclass, fields
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -15,8 +16,20 @@ if TYPE_CHECKING:
 MOST_STEPS = 10**7
 
 
-@dataclass(frozen=True)
-class Discounted:
+class _Shown:
+    def __repr__(self) -> str:
+        """As it would be typed: without the defaults, and with long arguments cut short."""
+        arguments = [
+            ("" if each.default is MISSING else f"{each.name}=") + reprlib.repr(value)
+            for each in fields(self)  # type: ignore[arg-type]
+            if (value := getattr(self, each.name)) is not each.default
+            and not (isinstance(value, Real) and value == each.default)
+        ]
+        return f"{type(self).__name__}({', '.join(arguments)})"
+
+
+@dataclass(frozen=True, repr=False)
+class Discounted(_Shown):
     """The expected discounted return. A discount of 1 means `Total()`.
 
     With a `temperature`, log-sum-exp takes the place of the maximum over actions, and the policy is a softmax.
@@ -33,8 +46,8 @@ class Discounted:
             raise ModelError("A temperature needs a discount below 1, or a FiniteHorizon.")
 
 
-@dataclass(frozen=True)
-class FiniteHorizon:
+@dataclass(frozen=True, repr=False)
+class FiniteHorizon(_Shown):
     """The expected return of `steps` rewards, plus a payoff in the state where they end.
 
     `terminal` is that payoff: a number, a mapping from states (others get 0), a function of the state, or
@@ -53,8 +66,8 @@ class FiniteHorizon:
         _check_temperature(self.temperature)
 
 
-@dataclass(frozen=True)
-class Total:
+@dataclass(frozen=True, repr=False)
+class Total(_Shown):
     """The expected sum of all rewards, or of those before a state in `until`. It may be infinite.
 
     Without `until`, staying for ever where nothing is earned is allowed. With it and non-negative rewards, a
@@ -64,13 +77,13 @@ class Total:
     until: Target = None
 
 
-@dataclass(frozen=True)
-class Average:
+@dataclass(frozen=True, repr=False)
+class Average(_Shown):
     """The long-run reward per step."""
 
 
-@dataclass(frozen=True)
-class Reach:
+@dataclass(frozen=True, repr=False)
+class Reach(_Shown):
     """The probability of arriving in `target` without passing `avoid`, in at most `within` steps if given."""
 
     target: Target

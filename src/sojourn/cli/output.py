@@ -25,9 +25,7 @@ def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], text_c
 
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for position, header in enumerate(headers):
-        table.add_column(
-            Text(plain(header)), justify="left" if position < text_columns else "right", overflow="fold"
-        )
+        table.add_column(Text(plain(header)), justify="left" if position < text_columns else "right", overflow="fold")
     for row in rows:
         table.add_row(*(Text(plain(cell)) for cell in row))
     console = Console()

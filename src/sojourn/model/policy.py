@@ -34,11 +34,13 @@ class Policy(Mapping[Hashable, Any]):
     """The choices that may be taken, in rising order: one per state if the policy is deterministic."""
     weights: Floats | None
     """The probability of each of `choices`, or None if the policy is deterministic."""
+    solved_for: tuple[object, bool] | None = None
+    """The `reward` and `minimize` of the solve that found it, which `evaluate` takes as its direction."""
 
     def __init__(self, model: Model, rule: PolicyLike | None) -> None:
         if isinstance(rule, TimedPolicy):
             raise ModelError("This needs one rule for all times. Use FiniteHorizon, or pick one with policy.at(time).")
-        if isinstance(rule, Policy) and _same_choices(rule.model, model):
+        if isinstance(rule, Policy) and same_choices(rule.model, model):
             self._adopt(model, rule.choices, rule.weights)
         else:
             self._adopt(model, *_taken(model, _read_rule(model, {} if rule is None else rule)))
@@ -131,6 +133,8 @@ class Policy(Mapping[Hashable, Any]):
 class TimedPolicy:
     """One rule for each of the times 0 to `steps - 1`."""
 
+    solved_for: tuple[object, bool] | None = None
+
     def __init__(self, model: Model, rules: Iterable[PolicyLike]) -> None:
         policies = [Policy(model, rule) for rule in rules]
         self.steps = len(policies)
@@ -169,7 +173,7 @@ def as_policy(model: Model, rule: PolicyLike | TimedPolicy | None) -> Policy | T
     return Policy(model, rule)
 
 
-def _same_choices(one: Model, other: Model) -> bool:
+def same_choices(one: Model, other: Model) -> bool:
     return one is other or (
         (one.states, one.actions) == (other.states, other.actions)
         and np.array_equal(one.dynamics.first_choice, other.dynamics.first_choice)

@@ -1,0 +1,223 @@
+"""`solve` and `evaluate`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from sojourn._arrays import Floats
+from sojourn._progress import Progress
+from sojourn.criteria import Average, Criterion, Discounted, Reach, Total
+from sojourn.errors import NotConverged, unknown
+from sojourn.model import Model, Policy, TimedPolicy
+from sojourn.model.policy import PolicyLike, as_policy
+from sojourn.solvers.average import solve_average
+from sojourn.solvers.bellman import Equations
+from sojourn.solvers.certificates import Bracket
+from sojourn.solvers.discounted import cancellation, solve_discounted
+from sojourn.solvers.driver import MOST_ITERATIONS, Run
+from sojourn.solvers.goals import TINY
+from sojourn.solvers.horizon import Horizon, Induction
+from sojourn.solvers.question import Question, per_state
+from sojourn.solvers.reach import solve_reach
+from sojourn.solvers.soft import entropy, soft_slack, solve_soft
+from sojourn.solvers.solution import Solution
+from sojourn.solvers.textbook import METHODS
+from sojourn.solvers.total import solve_total
+
+
+def solve(
+    model: Model | Sequence[Model],
+    criterion: Criterion,
+    minimize: bool | None = None,
+    reward: str | float | None = None,
+    method: str = "auto",
+    tol: float = 1e-6,
+    *,
+    warm_start: Any = None,
+    max_iterations: int = MOST_ITERATIONS,
+) -> Solution:
+    """The best value of every state, with proven bounds and a policy that earns it.
+
+    Args:
+        model: An MDP or MRP, or over a finite horizon a list with one for each step.
+        minimize: By default a cost is minimized, and anything else is maximized.
+        reward: The name of a reward stream, or a number that every step earns.
+        method: "auto", or for `Discounted` a textbook method's name.
+        tol: The error allowed, relative to the largest finite value. For `Reach`, and `Total` with rewards of
+            one sign, it is relative to each state's own value.
+        warm_start: For `Discounted`, an earlier solution, a policy or values to begin from.
+
+    Raises:
+        ModelError: The question is invalid, or has no answer.
+        NotConverged: The tolerance was missed. The error carries the bounds that were reached.
+    """
+    return _answer(Question(model, criterion, minimize, reward, tol), None, method, warm_start, max_iterations)
+
+
+def evaluate(
+    model: Model | Sequence[Model],
+    policy: PolicyLike | TimedPolicy | None,
+    criterion: Criterion,
+    reward: str | float | None = None,
+    method: str = "auto",
+    tol: float = 1e-6,
+    *,
+    minimize: bool | None = None,
+    warm_start: Any = None,
+    max_iterations: int = MOST_ITERATIONS,
+) -> Solution:
+    """The value of every state under `policy`, with proven bounds. The other arguments are as in `solve`.
+
+    `policy` is anything that `Policy` accepts, or over a finite horizon a list of mappings, one for each time.
+    `minimize` says what counts as better, which by default is what the policy was solved for.
+    """
+    solved_for = getattr(policy, "solved_for", None)
+    if minimize is None and solved_for is not None and solved_for[0] == reward:
+        minimize = solved_for[1]
+    question = Question(model, criterion, minimize, reward, tol)
+    return _answer(question, as_policy(question.model, policy), method, warm_start, max_iterations)
+
+
+def _answer(
+    question: Question, policy: Policy | TimedPolicy | None, method: str, warm_start: Any, max_iterations: int
+) -> Solution:
+    names = ["auto"]
+    if question.steps is not None:
+        names.append("backward_induction")
+    elif isinstance(question.criterion, Discounted) and not (question.temperature and policy is None):
+        names += METHODS
+    if method not in names:
+        raise unknown("method", method, names, f" for {question.criterion}")
+    with Progress("Solving") as progress:
+        run = Run(question.tolerance, max_iterations, progress)
+        if question.steps is None:
+            solution = _stationary(question, policy, method, warm_start, run)
+        else:
+            solution = _timed(question, question.steps, policy, run)
+    if policy is None:
+        solution.policy.solved_for = question.reward, question.minimize
+    _require_tolerance(solution, run)
+    return solution
+
+
+def _stationary(
+    question: Question, given: Policy | TimedPolicy | None, method: str, warm_start: Any, run: Run
+) -> Solution:
+    policy = None if given is None else Policy(question.model, given)  # type: ignore[arg-type]
+    model, criterion = question.model, question.criterion
+    stream = question.streams[0]
+    if policy is not None:
+        model = model.under(policy)
+        stream = model.stream(0 if isinstance(criterion, Reach) else question.reward)
+    rewards, magnitudes = question.signed(stream)
+    endless = None
+    if isinstance(criterion, Discounted):
+        start = None if warm_start is None else question.sign * _starting_values(question, warm_start)
+        if question.temperature and policy is not None:
+            bonus = question.temperature * entropy(policy)
+            doubt = (
+                soft_slack(question.model.dynamics, question.temperature)
+                / Equations(model.dynamics, rewards, 0).rounding
+            )
+            rewards, magnitudes = rewards + bonus, np.abs(magnitudes) + bonus + doubt
+        equations = Equations(model.dynamics, rewards, question.discount)
+        if question.temperature and policy is None:
+            bracket, chances = solve_soft(equations, magnitudes, question.temperature, start, run)
+            policy = Policy.from_probabilities(model, chances)
+        else:
+            bracket = solve_discounted(equations, magnitudes, method, start, run)
+        if model.is_terminal.any():
+            for array in bracket[:3]:
+                array[model.is_terminal] = 0
+    elif isinstance(criterion, Average):
+        bracket = solve_average(model.dynamics, rewards, magnitudes, run)
+    elif isinstance(criterion, Reach):
+        assert question.target is not None
+        bracket = solve_reach(model.dynamics, question.target, question.ended, question.sign, run)
+    else:
+        missing_pays = question.target is not None and not question.minimize and question.reward_range[0] == 0
+        bracket, endless = solve_total(model, rewards, magnitudes, question.target, missing_pays, run)
+    policy = Policy.from_choices(model, bracket.choices) if policy is None else policy
+    solution = Solution(question, *_in_users_sign(question, bracket), policy, given is None, method, run.history)
+    if endless is None:
+        return solution
+    cycle = tuple(model.states[position] for position in np.sort(endless.cycle).tolist())
+    return replace(solution, cycle=cycle, explanation=endless.explanation, attained=endless.attained)
+
+
+def _timed(question: Question, steps: int, policy: Policy | TimedPolicy | None, run: Run) -> Solution:
+    models, streams, rule = question.models, question.streams, None if policy is None else policy.at
+    if isinstance(policy, TimedPolicy) and len(policy) < steps:
+        policy.at(steps - 1)  # Raises.
+    if isinstance(policy, Policy) and len(models) == 1 and not question.temperature:
+        models, rule = (question.model.under(policy),), None
+        streams = [models[0].stream(0 if question.target is not None else question.reward)]
+    signed = [question.signed(stream) for stream in streams]
+    horizon = Horizon(
+        question.model,
+        [
+            Equations(model.dynamics, rewards, question.discount)
+            for model, (rewards, _) in zip(models, signed, strict=True)
+        ],
+        max(cancellation(*each) for each in signed),
+        steps,
+        question.sign * question.payoffs(),
+        None if question.target is None else question.ended,
+        question.temperature,
+        rule,
+    )
+    induction = Induction(horizon, run)
+    stage = partial(_stage, question, induction)
+    found = induction.policy() if policy is None else policy
+    return Solution(question, *stage(0), found, policy is None, "backward_induction", run.history, _stage=stage)
+
+
+def _stage(question: Question, induction: Induction, time: int) -> tuple[Floats, Floats, Floats]:
+    return _in_users_sign(question, induction.bracket(time))
+
+
+def _in_users_sign(question: Question, bracket: Bracket) -> tuple[Floats, Floats, Floats]:
+    if question.minimize:
+        return 0 - bracket.values, 0 - bracket.upper, 0 - bracket.lower  # Unlike negation, this never gives -0.
+    return bracket.values, bracket.lower, bracket.upper
+
+
+def _starting_values(question: Question, given: Any) -> Floats:
+    if isinstance(given, Mapping):
+        given = evaluate(question.model, given, question.criterion, question.reward, minimize=question.minimize)
+    if isinstance(given, Solution):
+        given = np.nan_to_num(given.values, posinf=0, neginf=0)
+    return per_state(question.model, given, "warm start")
+
+
+def _require_tolerance(solution: Solution, run: Run) -> None:
+    question, criterion = solution.question, solution.criterion
+    finite = slice(None) if solution.explanation is None else np.isfinite(solution.values)
+    sizes = np.abs(solution.values[finite])
+    errors = np.maximum(
+        solution.upper[finite] - solution.values[finite], solution.values[finite] - solution.lower[finite]
+    )
+    pointwise = isinstance(criterion, Reach) or (isinstance(criterion, Total) and 0 in question.reward_range)
+    if pointwise:
+        missed = not np.all(errors <= run.tolerance * sizes + TINY)
+    else:
+        error, largest = errors.max(initial=0), sizes.max(initial=0)
+        if largest <= error:  # All values may be zero, which leaves only the rewards as a scale.
+            largest = np.abs(question.streams[0].magnitude).max()
+        missed = not error <= run.tolerance * largest + TINY
+    if missed:
+        cause = (
+            f"It stopped at the limit of {len(run.history):,} iterations."
+            if run.exhausted
+            else "Floating point may not allow better for this model, so try a larger tol."
+        )
+        raise NotConverged(
+            f"The values are proven only to within {errors.max():.2g}, which misses the relative tolerance of "
+            f"{run.tolerance:g}. {cause}",
+            solution,
+        )

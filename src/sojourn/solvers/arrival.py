@@ -1,0 +1,98 @@
+"""The best expected reward until the process ends, with a proven bound."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from sojourn._arrays import ROUNDOFF, Floats, Indices, Mask
+from sojourn.solvers.certificates import Bracket, shape
+from sojourn.solvers.driver import Run
+from sojourn.solvers.goals import TINY, ResidualGoal
+from sojourn.solvers.linear.matrix import DENSE_LIMIT
+from sojourn.solvers.reduction import Reduced, Task, lift, reduce
+from sojourn.solvers.topological import estimate, settle
+
+_ROUNDS = 4
+_EXPECTED_STEPS = 1e3  # A first guess at how much a residual is amplified. A wrong one costs another round.
+_MACHINE_PRECISION = 64 * ROUNDOFF
+_FLOOR = 1e-300
+
+
+def arrive(
+    task: Task, policy: Indices, tolerance: float, pointwise: bool, run: Run, cyclic: bool = True
+) -> tuple[Bracket, Mask]:
+    """Fill in `policy` inside. Return the bracket, which has the payoffs outside, and the states that stop.
+
+    `tolerance` is relative to each value if `pointwise`, and otherwise to the largest. `cyclic` says that some
+    policy might never leave.
+    """
+    if not task.inside.any():
+        return Bracket(task.payoffs.copy(), task.payoffs.copy(), task.payoffs.copy(), policy), task.inside
+    reduced = reduce(task)
+    values, radius, choices = _refine(reduced, tolerance, pointwise, cyclic, run)
+    stopped = lift(task, reduced, choices, policy)
+    values = np.where(task.inside, values[reduced.of_state], task.payoffs)
+    return Bracket.around(values, radius[reduced.of_state], policy), stopped
+
+
+def first_guess(reduced: Reduced, cyclic: bool) -> tuple[Floats, Indices]:
+    values, choices = np.zeros(reduced.dynamics.n_states), reduced.dynamics.first_choice[:-1].copy()
+    if cyclic and reduced.rewards.min() < 0 and len(reduced.components) < len(values):
+        estimate(reduced.dynamics, reduced.rewards, values, choices)
+    return values, choices
+
+
+def _refine(
+    reduced: Reduced, tolerance: float, pointwise: bool, cyclic: bool, run: Run
+) -> tuple[Floats, Floats, Indices]:
+    """Solve, bound the error, and while that is too large solve for the error as a problem of its own."""
+    dynamics, rewards, slack = reduced.dynamics, reduced.rewards, reduced.slack.copy()
+    size = dynamics.n_states
+    relative = _MACHINE_PRECISION if size <= DENSE_LIMIT else max(tolerance / _EXPECTED_STEPS, _MACHINE_PRECISION)
+    goal = ResidualGoal(relative, np.full(size, _FLOOR), pointwise)
+    correction, choices = first_guess(reduced, cyclic)
+    values, best = np.zeros(size), None
+    for _ in range(_ROUNDS):
+        settle(reduced, rewards, correction, choices, goal, run)
+        values = values + correction
+        rewards = shape(dynamics, rewards, slack, correction)
+        scale = np.abs(values) + TINY if pointwise else np.full(size, np.abs(values).max() + TINY)
+        radius, residual = _radius(reduced, rewards, slack, choices, scale, run)
+        with np.errstate(over="ignore"):
+            error = float((radius / scale).max())
+        if best is not None and not error < best[0] / 2 and best[0] < np.inf:
+            break
+        best = error, (values, radius, choices.copy())
+        if error <= (min(tolerance, 1e-12) if size <= DENSE_LIMIT else tolerance) / 1.1 or run.exhausted:
+            break
+        wanted = residual * (1e-6 if error == np.inf or size <= DENSE_LIMIT else tolerance / error / 8)
+        goal, correction = ResidualGoal(_MACHINE_PRECISION, wanted * scale + _FLOOR, pointwise), np.zeros(size)
+    assert best is not None
+    return best[1]
+
+
+def _radius(
+    reduced: Reduced, advantages: Floats, slack: Floats, choices: Indices, scale: Floats, run: Run
+) -> tuple[Floats, float]:
+    """A w ≥ 0 with w(s) > a(c) + Σ p(c, t) w(t) for every choice, or infinity; and the largest a(c) / scale(s).
+
+    Here a is the most that an advantage can be, or for the policy's own choices the most that it can be in size.
+    Then no policy earns over v + w, and this one ends and earns at least v - w. The search for w is trusted no
+    more than the search for v: only the last check counts.
+    """
+    dynamics = reduced.dynamics
+    excess = advantages.copy()
+    excess[choices] = np.abs(excess[choices])
+    excess += slack * (1 + 1e-6)
+    with np.errstate(over="ignore"):
+        residual = float((np.maximum.reduceat(excess, dynamics.first_choice[:-1])[1:] / scale[1:]).max())
+    margin = min(residual, 1e3) * scale + 4 * _FLOOR
+    padded = excess + np.repeat(margin, np.diff(dynamics.first_choice))
+    padded[0] = 0
+    radius = np.zeros(len(scale))
+    settle(reduced, padded, radius, choices.copy(), ResidualGoal(0.0, 0.75 * margin, True), run)
+    check_slack = np.zeros(len(excess))
+    check = shape(dynamics, excess, check_slack, radius) + check_slack * (1 + 1e-6)
+    if not (check[1:].max() < 0 and radius.min() >= 0):
+        radius[1:] = np.inf
+    return radius, residual

@@ -1,0 +1,60 @@
+"""The one loop that owns limits, history and progress."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Generator
+from typing import NamedTuple, TypeAlias
+
+from sojourn._progress import Progress
+from sojourn.solvers.bellman import Backup, Equations
+from sojourn.solvers.goals import Goal, Verdict
+
+MOST_ITERATIONS = 10**6
+
+Steps: TypeAlias = Generator[Backup, Verdict, None]
+"""A method yields each backup, is told how far that is from the goal, and goes on until it is stopped."""
+
+
+class Iteration(NamedTuple):
+    seconds: float
+    error: float
+    """The method's own estimate: of the values if discounted, otherwise of one step's equation."""
+    switches: int
+    """How many states changed their action."""
+
+
+class Run:
+    """One call of `solve` or `evaluate`."""
+
+    def __init__(self, tolerance: float, most_iterations: int, progress: Progress) -> None:
+        self.tolerance, self.progress = tolerance, progress
+        self.history: list[Iteration] = []
+        self._most_iterations = most_iterations
+        self._began = time.perf_counter()
+
+    @property
+    def exhausted(self) -> bool:
+        return len(self.history) >= self._most_iterations
+
+    def drive(self, equations: Equations, steps: Steps, goal: Goal, patience: int = 100) -> tuple[Backup, bool]:
+        """Return the last backup, and False if the method gave up.
+
+        It is stopped at the goal, at the limit, or after `patience` steps that bring no smaller error.
+        """
+        backup, least_error, idle = next(steps), math.inf, 0
+        while True:
+            verdict = goal.judge(equations, backup)
+            switches = backup.extremes.switches
+            self.history.append(Iteration(time.perf_counter() - self._began, verdict.error, switches))
+            self.progress.update(note=f"iteration {len(self.history):,}, error {verdict.error:.1e}")
+            # The error of policy iteration may stay large while an improvement travels through the states.
+            idle = 0 if verdict.error < least_error else idle + (1 if switches else 20)
+            least_error = min(least_error, verdict.error)
+            if not verdict.distance > 1 or idle >= patience + 2 * min(equations.size, 5000) or self.exhausted:
+                return backup, True
+            try:
+                backup = steps.send(verdict)
+            except StopIteration:
+                return backup, False

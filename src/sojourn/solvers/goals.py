@@ -1,0 +1,122 @@
+"""When an iteration has gone far enough. These are stopping rules, not proofs: a certificate follows."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from sojourn._arrays import Floats, Indices
+from sojourn.solvers.bellman import Backup, Equations
+
+TINY = 1e-290
+"""Below this, underflow makes relative accuracy meaningless."""
+
+
+class Verdict(NamedTuple):
+    error: float
+    """The size of what is left to correct."""
+    distance: float
+    """The factor by which the error must still shrink. The goal is met at 1."""
+
+
+class Goal(Protocol):
+    """`ignores_shift` says that adding one constant to all values changes nothing."""
+
+    ignores_shift: bool
+
+    def judge(self, equations: Equations, backup: Backup) -> Verdict: ...
+
+    def residual(self, equations: Equations, backup: Backup) -> Floats:
+        """The part of Tv - v that is worth correcting, for the unsettled states."""
+
+    def centre(self, values: Floats) -> None:
+        """Remove any constant that does not matter, which would only cost precision."""
+
+
+def _ratio(error: float, allowed: float) -> float:
+    return error / allowed if allowed else math.inf if error else 0.0
+
+
+class SpanGoal:
+    """For a discount below 1: the span of the residual bounds the error, once a constant is added."""
+
+    ignores_shift = True
+
+    def __init__(self, tolerance: float) -> None:
+        self.tolerance = tolerance
+
+    def judge(self, equations: Equations, backup: Backup) -> Verdict:
+        low, high, least, most, _ = backup.extremes
+        future = equations.discount / (1 - equations.discount)
+        shift, error = future * (low + high) / 2, future * (high - low) / 2
+        noise = equations.rounding / 4 * future * (max(most, -least) + abs(high))
+        largest = max(most + shift, -least - shift) - error
+        return Verdict(error, _ratio(error, max(self.tolerance * max(largest, error), noise)))
+
+    def residual(self, equations: Equations, backup: Backup) -> Floats:
+        residual = backup.improved - backup.values
+        self.centre(residual)
+        return residual
+
+    def centre(self, values: Floats) -> None:
+        values -= np.add.reduce(values) / len(values)
+
+
+class GainGoal:
+    """For closed groups of states, each from an offset in `first`: in each, the residual brackets the gain."""
+
+    def __init__(self, first: Indices, relative: float, absolute: float) -> None:
+        self._starts, self._sizes = first[:-1].astype(np.int64), np.diff(first).astype(np.int64)
+        self._relative, self._absolute = relative, absolute
+        self.ignores_shift = len(self._starts) == 1
+
+    def judge(self, equations: Equations, backup: Backup) -> Verdict:
+        low, high, least, most, _ = backup.extremes
+        error = (high - low) / 2
+        if not self.ignores_shift:
+            residual = backup.improved - backup.values
+            spans = np.maximum.reduceat(residual, self._starts) - np.minimum.reduceat(residual, self._starts)
+            error = float(spans.max()) / 2
+        largest = max(high, -low)
+        noise = equations.rounding / 4 * (max(most, -least) + largest)
+        return Verdict(error, _ratio(error, max(self._relative * largest + self._absolute, noise)))
+
+    def residual(self, equations: Equations, backup: Backup) -> Floats:
+        residual = backup.improved - backup.values
+        self.centre(residual)
+        return residual
+
+    def centre(self, values: Floats) -> None:
+        values -= np.repeat(np.add.reduceat(values, self._starts) / self._sizes, self._sizes)
+
+
+class ResidualGoal:
+    """Each residual is within `absolute` plus `relative` times the state's own value, or else the largest."""
+
+    ignores_shift = False
+
+    def __init__(self, relative: float, absolute: Floats, pointwise: bool) -> None:
+        self.relative, self.absolute, self._pointwise = relative, absolute, pointwise
+
+    def judge(self, equations: Equations, backup: Backup) -> Verdict:
+        residual, allowed = self._compare(equations, backup)
+        sizes = np.abs(residual)
+        with np.errstate(over="ignore"):
+            return Verdict(float(np.max(sizes, where=sizes > allowed, initial=0)), float((sizes / allowed).max()))
+
+    def residual(self, equations: Equations, backup: Backup) -> Floats:
+        # Otherwise the rounding of large values would drown what is left to correct in small ones.
+        residual, allowed = self._compare(equations, backup)
+        sizes = np.abs(residual)
+        residual[(sizes <= allowed) & (allowed > 4 * np.max(sizes, where=sizes > allowed, initial=0))] = 0
+        return residual
+
+    def centre(self, values: Floats) -> None:
+        pass
+
+    def _compare(self, equations: Equations, backup: Backup) -> tuple[Floats, Floats]:
+        improved, extremes = backup.improved[equations.states], backup.extremes
+        scale = np.abs(improved) if self._pointwise else max(extremes.most, -extremes.least)
+        return improved - backup.values[equations.states], self.absolute[equations.states] + self.relative * scale

@@ -1,0 +1,1 @@
+"""Solving the linear equations of one policy."""
