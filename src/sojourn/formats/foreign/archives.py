@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import gzip
 import io
 import lzma
+import mmap
 import os
 import posixpath
 import tarfile
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from isal import igzip, isal_zlib  # Twice as fast as zlib, which would be half the time of loading a UMB file.
 from numpy.typing import NDArray
 
 from sojourn._files import atomic_write
@@ -25,6 +25,8 @@ FREELY_UNPACKED = 2**28
 MOST_GROWTH = 500
 _WORKING_COPIES = 3  # A reader holds the file, what it has parsed, and the model.
 _PIECE = 2**20
+
+Bytes = NDArray[np.uint8]
 
 
 def machine_memory() -> int:
@@ -37,29 +39,41 @@ def require_memory(size: int, what: str) -> None:
         raise ModelError(f"{what} would need more than this machine's {machine_memory() / 1e9:.0f} GB of memory.")
 
 
-@contextmanager
-def unpacked(path: Path) -> Iterator[IO[bytes]]:
-    """The file's content, decompressed if its first bytes say gzip or xz."""
+def unpacked(path: Path) -> Bytes:
+    """The file's content, decompressed if its first bytes say gzip or xz. Copy whatever is to be kept."""
     with path.open("rb") as file:
-        require_memory(path.stat().st_size, "Reading the file")
-        magic = file.peek(6)
-        if not magic.startswith((b"\x1f\x8b", b"\xfd7zXZ\0")):
-            yield file
-            return
-        content = io.BytesIO()
+        size = file.seek(0, os.SEEK_END)
+        require_memory(size, "Reading the file")
+        if size == 0:
+            raise ModelError("The file is empty.")
+        content = np.frombuffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), np.uint8)
+        file.seek(0)
         try:
-            with gzip.open(file) if magic.startswith(b"\x1f") else lzma.open(file) as stream:
-                while content.write(stream.read(_PIECE)):
-                    require_memory(content.tell(), "Unpacking the file")
-                    if content.tell() > max(FREELY_UNPACKED, MOST_GROWTH * file.tell()):
-                        raise ModelError(
-                            f"It unpacks to over {MOST_GROWTH} times its size, which could exhaust memory. "
-                            "If you trust it, decompress it first."
-                        )
-        except (EOFError, gzip.BadGzipFile, lzma.LZMAError, zlib.error) as error:
+            if content[:2].tobytes() == b"\x1f\x8b":
+                likely_size = int.from_bytes(content[-4:], "little")
+                return _read_within_limits(igzip.open(file), file, min(likely_size, MOST_GROWTH * size))
+            if content[:6].tobytes() == b"\xfd7zXZ\0":
+                return _read_within_limits(lzma.open(file), file, size)
+        except (EOFError, igzip.BadGzipFile, isal_zlib.error, lzma.LZMAError) as error:
             raise ModelError(f"The compressed file is truncated or damaged: {error}.") from None
-    content.seek(0)
-    yield content
+    return content
+
+
+def _read_within_limits(stream: Any, source: IO[bytes], likely_size: int) -> Bytes:
+    content, size = np.empty(likely_size + _PIECE, np.uint8), 0
+    with stream:
+        while count := stream.readinto(content[size : size + _PIECE]):
+            size += count
+            require_memory(size, "Unpacking the file")
+            if size > max(FREELY_UNPACKED, MOST_GROWTH * source.tell()):
+                raise ModelError(
+                    f"It unpacks to over {MOST_GROWTH} times its size, which could exhaust memory. "
+                    "If you trust it, decompress it first."
+                )
+            if size == len(content):
+                content, full = np.empty(2 * size, np.uint8), content
+                content[:size] = full
+    return content[:size]
 
 
 @contextmanager
@@ -67,7 +81,7 @@ def packed(path: Path) -> Iterator[IO[bytes] | io.BufferedIOBase]:
     """A file to write, atomically, and compressed as its name says."""
     with atomic_write(path) as file:
         if path.suffix.lower() == ".gz":
-            with gzip.GzipFile("", "wb", 6, file, mtime=0) as zipped:
+            with igzip.GzipFile("", "wb", fileobj=file, mtime=0) as zipped:
                 yield zipped
         elif path.suffix.lower() == ".xz":
             with lzma.open(file, "wb", preset=1) as squeezed:
@@ -76,32 +90,35 @@ def packed(path: Path) -> Iterator[IO[bytes] | io.BufferedIOBase]:
             yield file
 
 
-class Archive:
-    """The regular files of an uncompressed tar archive."""
+def members_of(content: Bytes) -> dict[str, Bytes]:
+    """The regular files of a tar archive, as views of it."""
+    members = {}
+    try:
+        with tarfile.open(fileobj=_Cursor(content), mode="r:") as archive:
+            for member in archive:
+                if not 0 <= member.size <= len(content) - member.offset_data or member.issparse():
+                    raise tarfile.ReadError(f"{member.name!r} claims {member.size:,} bytes that are not there")
+                if member.isfile():
+                    members[posixpath.normpath(member.name).lstrip("/")] = content[member.offset_data :][: member.size]
+            # tarfile stops quietly at a bad header, and the members lost would pass for ones that were left out.
+            if content[archive.offset :][: tarfile.BLOCKSIZE].tobytes() != bytes(tarfile.BLOCKSIZE):
+                raise tarfile.ReadError("it stops before its end marker")
+    except (tarfile.TarError, ValueError, OverflowError, RecursionError) as error:
+        raise ModelError(f"The tar archive is truncated or damaged: {error}.") from None
+    return members
 
-    def __init__(self, file: IO[bytes]) -> None:
-        self._file = file
-        size = file.seek(0, os.SEEK_END)
-        file.seek(0)
-        self.members: dict[str, tarfile.TarInfo] = {}
-        try:
-            with tarfile.open(fileobj=file, mode="r:") as archive:
-                for member in archive:
-                    if not 0 <= member.size <= size - member.offset_data or member.issparse():
-                        raise tarfile.ReadError(f"{member.name!r} claims {member.size:,} bytes that are not there")
-                    if member.isfile():
-                        self.members[posixpath.normpath(member.name).lstrip("/")] = member
-                if archive.offset >= size:  # Otherwise a lost member would pass for one that was left out.
-                    raise tarfile.ReadError("the end marker is missing")
-                file.seek(archive.offset)
-                if file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
-                    raise tarfile.ReadError("a member's header cannot be read")
-        except (tarfile.TarError, ValueError, OverflowError, MemoryError, RecursionError) as error:
-            raise ModelError(f"The tar archive is truncated or damaged: {error}.") from None
 
-    def read(self, name: str) -> NDArray[np.uint8]:
-        member = self.members[name]
-        content: Any = np.empty(member.size, np.uint8)
-        self._file.seek(member.offset_data)
-        self._file.readinto(content)  # type: ignore[attr-defined]
-        return content
+class _Cursor(io.RawIOBase):
+    """Lets tarfile read an array, which `io.BytesIO` would copy."""
+
+    def __init__(self, content: Bytes) -> None:
+        self._content, self._position = content, 0
+
+    def read(self, size: int = -1) -> bytes:
+        piece = self._content[self._position :][:size].tobytes()
+        self._position += len(piece)
+        return piece
+
+    def seek(self, position: int, whence: int = os.SEEK_SET) -> int:
+        self._position = position + (self._position if whence == os.SEEK_CUR else 0)
+        return self._position

@@ -66,7 +66,9 @@ def read(path: Path) -> Draft:
     )
     if header.kind.upper() != "DTMC":
         names = Texts.of([name for name, _ in on_actions])
-        numbered.name_choices(draft, list(map(decoded, names.distinct)), names.codes[action_texts.codes])
+        numbered.name_choices(
+            draft, numbered.first_choices(draft), list(map(decoded, names.distinct)), names.codes[action_texts.codes]
+        )
     return draft
 
 

@@ -63,7 +63,7 @@ def read(path: Path) -> Draft:
     starts[transitions.starts] = True
     starts[0] |= not starts.any()
     draft.labels, draft.initial = {**labels, "init": starts}, numbered.equally_likely(starts)
-    return numbered.with_deadlocks_looped(draft)
+    return numbered.with_deadlocks_looped(draft, transitions.first_choice)
 
 
 @contextmanager
@@ -185,7 +185,7 @@ def _read_transition_rewards(section: Section, transitions: Transitions) -> Floa
     if not len(lines):
         return np.zeros(len(draft.successors))
     count = len(draft.states)
-    first_choice = np.searchsorted(draft.choice_states, np.arange(count + 1))
+    first_choice = transitions.first_choice.astype(np.int64)
     rows = first_choice[states] + (choices[0] if choices else 0)
     exists = (rows < first_choice[states + 1]) & (targets < count)
     given = np.where(exists, rows * count + targets, -1)

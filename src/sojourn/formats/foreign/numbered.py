@@ -8,11 +8,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from sojourn._arrays import Integers, Mask
+from sojourn._arrays import Floats, Integers, Mask, offsets
 from sojourn.errors import ModelError
 from sojourn.model.draft import Draft
 from sojourn.model.dynamics import MOST_TRANSITIONS
-from sojourn.model.faults import check_shape
 from sojourn.model.names import Names
 
 UNNAMED = ("", "__NOLABEL__")
@@ -48,17 +47,18 @@ def as_label(name: str) -> Hashable:
     return int(name) if name.isdecimal() and len(name) < 19 and name == str(int(name)) else name
 
 
-def equally_likely(states: Mask) -> np.ndarray[tuple[int], np.dtype[np.float64]] | None:
+def equally_likely(states: Mask) -> Floats | None:
     return states / np.count_nonzero(states) if states.any() else None
 
 
-def name_choices(draft: Draft, names: Sequence[str] = (), numbers: Integers | None = None) -> None:
+def name_choices(draft: Draft, first_choice: Integers, names: Sequence[str], numbers: Integers | None) -> None:
     """Give each choice, in a draft sorted by state, an action that is its own within that state.
 
     Choice `c` is called `names[numbers[c]]`. One with no name gets its position in its state, from 0.
     The second choice of a state that is called `go` becomes `go#2`.
     """
-    positions = ranks(draft.choice_states)
+    positions = np.arange(len(draft.choice_states), dtype=np.uint32)
+    positions -= first_choice.take(draft.choice_states).astype(np.uint32, copy=False)
     if numbers is None or all(name in UNNAMED for name in names):
         draft.actions, draft.choice_actions = range(int(positions.max(initial=0)) + 1), positions
         return
@@ -93,11 +93,14 @@ def ranks(keys: Integers) -> Integers:
     return positions
 
 
-def with_deadlocks_looped(draft: Draft) -> Draft:
+def first_choices(draft: Draft) -> Integers:
+    """Where each state's choices start, in a draft sorted by state."""
+    return offsets(np.bincount(draft.choice_states, minlength=len(draft.states)))
+
+
+def with_deadlocks_looped(draft: Draft, first_choice: Integers) -> Draft:
     """A state without choices stays where it is and keeps earning its state reward, as in PRISM and Storm."""
-    check_shape(draft)
-    stuck = np.ones(len(draft.states), bool)
-    stuck[draft.choice_states] = False
+    stuck = first_choice[1:] == first_choice[:-1]
     loops = np.flatnonzero(stuck)
     if not len(loops):
         return draft

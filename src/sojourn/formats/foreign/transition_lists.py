@@ -39,6 +39,7 @@ class Section(NamedTuple):
 
 class Transitions(NamedTuple):
     draft: Draft
+    first_choice: Integers
     starts: Integers
     has_counts: bool
 
@@ -78,11 +79,13 @@ def read_transitions(section: Section) -> Transitions:
             raise ModelError(f"The counts promise {counts[what]:,} {what}, but there are {found:,}. Is it truncated?")
     draft = Draft(range(count), states[leads], np.append(leads, len(lines)), successors[order], probabilities[order])
     draft.lines = lines[order]
+    first_choice = numbered.first_choices(draft)
     if has_choices:
         if b":" not in example and len(gaps := leads[choices[leads] != numbered.ranks(draft.choice_states)]):
             raise ModelError(f"line {draft.lines[gaps[0]]}: Each state's choices must count up from 0.")
-        numbered.name_choices(draft, [decoded(name.strip()) for name in names.distinct], names.codes[order][leads])
-    return Transitions(draft, starts, bool(counts))
+        spelled = [decoded(name.strip()) for name in names.distinct]
+        numbered.name_choices(draft, first_choice, spelled, names.codes[order][leads])
+    return Transitions(draft, first_choice, starts, bool(counts))
 
 
 def _read_counts(line: bytes, heading: re.Match[bytes] | None) -> tuple[str, dict[str, int]]:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from sojourn._arrays import Floats, Integers, Mask
 from sojourn.errors import ModelError
 from sojourn.formats.foreign import numbered, spelling
-from sojourn.formats.foreign.archives import Archive, require_memory, unpacked
+from sojourn.formats.foreign.archives import Bytes, members_of, require_memory, unpacked
 from sojourn.model.draft import Draft, RewardDraft
 
 VERSION = 1
@@ -26,23 +26,22 @@ _ENTITIES = ("states", "choices", "branches")
 
 
 def read(path: Path) -> Draft:
-    with unpacked(path) as file:
-        archive = Archive(file)
-        if "index.json" not in archive.members:
-            raise ModelError("The archive has no index.json, so it is not a UMB file.")
-        try:
-            return _Reader(archive).draft()
-        except ModelError:
-            raise
-        except KeyError as error:
-            raise ModelError(f"The entry {error} is missing.") from None
-        except (AttributeError, IndexError, OverflowError, RecursionError, TypeError, ValueError) as error:
-            raise ModelError(f"It does not follow the UMB format: {error}.") from None
+    members = members_of(unpacked(path))
+    if "index.json" not in members:
+        raise ModelError("The archive has no index.json, so it is not a UMB file.")
+    try:
+        return _Reader(members).draft()
+    except ModelError:
+        raise
+    except KeyError as error:
+        raise ModelError(f"The entry {error} is missing.") from None
+    except (AttributeError, IndexError, OverflowError, RecursionError, TypeError, ValueError) as error:
+        raise ModelError(f"It does not follow the UMB format: {error}.") from None
 
 
 class _Reader:
-    def __init__(self, archive: Archive) -> None:
-        self._archive = archive
+    def __init__(self, members: dict[str, Bytes]) -> None:
+        self._members = members
         self._index = json.loads(self._text("index.json"))
         if (version := self._index["format-version"]) != VERSION:
             raise ModelError(f"It is in version {version} of UMB, and Sojourn reads version {VERSION}.")
@@ -52,7 +51,7 @@ class _Reader:
 
     def draft(self) -> Draft:
         # Each count is confirmed by a member's size before anything that large is made.
-        if "branch-to-probability.bin" not in self._archive.members and self._counts["branches"]:
+        if "branch-to-probability.bin" not in self._members and self._counts["branches"]:
             raise ModelError("The archive has no branch-to-probability.bin.")
         probabilities = self._numbers("branch-to-probability.bin", "branches", self._system["branch-probability-type"])
         first_transition = self._offsets("choice-to-branches.bin", self._counts["choices"], self._counts["branches"])
@@ -64,25 +63,25 @@ class _Reader:
             states=range(self._counts["states"]),
             choice_states=np.repeat(np.arange(self._counts["states"], dtype=np.uint32), np.diff(first_choice)),
             first_transition=first_transition,
-            successors=self._array("branch-to-target.bin", "<i8", self._counts["branches"]),
+            successors=self._positions("branch-to-target.bin", self._counts["branches"], self._counts["states"] - 1),
             probabilities=probabilities,
             rewards={name: self._reward(folder, entry) for name, folder, entry in self._group("rewards")},
             labels={name: self._bits(f"{folder}/states/values.bin") for name, folder, _ in self._group("aps")},
             initial=numbered.equally_likely(initial),
         )
-        if f"{OURS}/index.json" in self._archive.members:
+        if f"{OURS}/index.json" in self._members:
             return self._restored(draft)
         draft.labels = {"init": initial, **draft.labels}
         if self._system["#players"]:
-            numbered.name_choices(draft, *self._actions())
-        return numbered.with_deadlocks_looped(draft)
+            numbered.name_choices(draft, first_choice, *self._actions())
+        return numbered.with_deadlocks_looped(draft, first_choice)
 
     def _actions(self) -> tuple[list[str], Integers | None]:
         count = numbered.checked_count(self._system.get("#choice-actions", 0), "actions")
         if not count:
             return [], None
         numbers = self._array("actions/choices/values.bin", "<u4", self._counts["choices"])
-        if "actions/choices/strings.bin" not in self._archive.members:
+        if "actions/choices/strings.bin" not in self._members:
             used, numbers = np.unique(numbers, return_inverse=True)
             return list(map(str, used)), numbers
         text = self._text("actions/choices/strings.bin")
@@ -100,13 +99,14 @@ class _Reader:
                 raise ModelError(f"It names {len(draft.states):,} states, but has {self._counts['states']:,}.")
         draft.terminal = terminal = self._bits(f"{OURS}/state-is-terminal.bin")
         if ours["start"] == "weighted":
-            draft.initial = self._array(f"{OURS}/state-to-start.bin", "<f8", self._counts["states"])
+            draft.initial = self._array(f"{OURS}/state-to-start.bin", "<f8", self._counts["states"]).copy()
         elif ours["start"] == "none":
             draft.initial = None
         if self._system["#players"]:
             draft.actions = spelling.decode(self._text(f"{OURS}/actions.json")) or (0,)
-            draft.choice_actions = self._array("actions/choices/values.bin", "<u4", self._counts["choices"])
-            draft.choice_actions[terminal[draft.choice_states]] = 0  # These loops have no action, and are dropped.
+            numbers = self._array("actions/choices/values.bin", "<u4", self._counts["choices"])
+            # The loops of terminal states have an action past the last. They are dropped.
+            draft.choice_actions = numbers * ~terminal[draft.choice_states] if terminal.any() else numbers.copy()
         for name in ours["costs"]:
             draft.rewards[name].is_cost = True
         return draft
@@ -125,41 +125,47 @@ class _Reader:
         return RewardDraft(parts.get("states"), parts.get("choices"), parts.get("branches"))
 
     def _array(self, name: str, dtype: str, count: int) -> NDArray[Any]:
-        member = self._archive.members.get(name)
+        member = self._members.get(name)
         if member is None:
             return np.zeros(count, dtype)
         if member.size != (size := count * np.dtype(dtype).itemsize):
             raise ModelError(f"{name} has {member.size:,} bytes, but the counts in index.json call for {size:,}.")
-        return self._archive.read(name).view(dtype)
+        return member.view(dtype)
 
     def _bits(self, name: str) -> Mask:
         count = self._counts["states"]
         words = self._array(name, "<u8", -(-count // 64))
         return np.unpackbits(words.view(np.uint8), count=count, bitorder="little").view(bool)
 
+    def _positions(self, name: str, count: int, largest: int) -> Integers:
+        positions = self._array(name, "<u8", count)
+        if count and (found := int(positions.max())) > largest:
+            raise ModelError(f"{name} holds the position {found:,}, but the last is {largest:,}.")
+        return positions.astype(np.uint32)
+
     def _offsets(self, name: str, groups: int, items: int) -> Integers:
-        if name not in self._archive.members:
+        if name not in self._members:
             if groups != items:
                 raise ModelError(f"The archive has no {name}, which is needed to map {groups:,} to {items:,}.")
-            return np.arange(groups + 1)
-        bounds = self._array(name, "<i8", groups + 1)
+            return np.arange(groups + 1, dtype=np.uint32)
+        bounds = self._positions(name, groups + 1, items)
         if bounds[0] != 0 or bounds[-1] != items or np.any(bounds[1:] < bounds[:-1]):
             raise ModelError(f"The offsets in {name} do not rise from 0 to {items:,}.")
         return bounds
 
     def _text(self, name: str) -> bytes:
-        return self._archive.read(name).tobytes()
+        return self._members[name].tobytes()
 
     def _numbers(self, name: str, entity: str, declared: dict[str, Any]) -> Floats:
         kind, count = declared["type"], self._counts[entity]
         if kind.endswith("interval"):
             raise numbered.unsupported("an interval model")
         if kind in ("double", "int", "uint"):
-            return self._array(name, f"<{kind[0].replace('d', 'f')}8", count).astype(float, copy=False)
+            return self._array(name, f"<{kind[0].replace('d', 'f')}8", count).astype(float)
         bits = declared.get("size", 128)
         if kind != "rational" or bits <= 0 or bits % 128:
             raise ModelError(f"{name} has the type {declared}, which is not a kind of number that UMB allows.")
-        if name not in self._archive.members:
+        if name not in self._members:
             return np.zeros(count)
         words = self._array(name, "<u8", count * bits // 64).reshape(count, 2, bits // 128)
         if not words[:, 1].any(axis=1).all():

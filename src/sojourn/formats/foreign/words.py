@@ -15,7 +15,7 @@ import numpy as np
 from sojourn._arrays import Floats, Integers, Mask, spans
 from sojourn._parallel import run_all
 from sojourn.errors import ModelError
-from sojourn.formats.foreign.archives import Archive, unpacked
+from sojourn.formats.foreign.archives import members_of, unpacked
 from sojourn.formats.foreign.numbered import unsupported
 
 _PIECE_BYTES = 2**20  # Small enough for the arrays made from a piece to stay in cache.
@@ -27,15 +27,13 @@ _Result = TypeVar("_Result")
 
 def read_text(path: Path) -> bytes:
     """The file as UTF-8. It may be compressed, and it may be the only file in a tar archive, as Storm writes it."""
-    with unpacked(path) as file:
-        if file.read(265)[257:] in (tarfile.POSIX_MAGIC, tarfile.GNU_MAGIC):
-            archive = Archive(file)
-            if len(archive.members) != 1:
-                raise ModelError(f"The archive must hold one file, not {len(archive.members)}.")
-            text = archive.read(*archive.members).tobytes()
-        else:
-            file.seek(0)
-            text = file.read()
+    content = unpacked(path)
+    if content[257:265].tobytes() in (tarfile.POSIX_MAGIC, tarfile.GNU_MAGIC):
+        members = members_of(content)
+        if len(members) != 1:
+            raise ModelError(f"The archive must hold one file, not {len(members)}.")
+        (content,) = members.values()
+    text = content.tobytes()
     encoding = json.detect_encoding(text)
     return text if encoding == "utf-8" else text.decode(encoding, "replace").encode()
 
