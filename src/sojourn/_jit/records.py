@@ -44,7 +44,7 @@ def set_field(record: Record, name: str, value: object) -> None:
 
 def current(setting: Any, step: float) -> float:
     """A number itself, or a record's `at(step)`. In compiled code, the field's type settles which."""
-    return setting.at(step) if isinstance(setting, Record) else setting
+    return setting.at(step) if hasattr(setting, "at") else setting
 
 
 def _classes(values: Any) -> Iterator[type]:

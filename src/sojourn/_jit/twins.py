@@ -7,9 +7,12 @@ registered. Twins are stored in this module's globals, because Numba's disk cach
 import dataclasses
 import hashlib
 import inspect
+import math
+import re
 import threading
 from collections import namedtuple
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from types import FunctionType
 from typing import Any
@@ -25,7 +28,7 @@ from sojourn._jit.records import Record, Uncompilable, current, fields
 _lock = threading.Lock()
 
 
-@overload(current, jit_options={"forceinline": True})  # type: ignore[untyped-decorator]
+@overload(current, jit_options={"forceinline": True})
 def _current(setting, step):  # type: ignore[no-untyped-def]  # Numba compares annotations too.
     if isinstance(setting, numba.types.Number):
         return lambda setting, step: setting
@@ -36,41 +39,64 @@ def compile_for(
     function: Callable[..., Any], classes: tuple[type, ...], records: tuple[Record, ...], examples: tuple[Any, ...]
 ) -> tuple[Callable[..., Any], list[Any]]:
     """The entry point of `function` for these arguments, and the twins to pass in place of the records."""
-    foreign = [cls.__name__ for cls in classes if not _is_ours(cls)]
+    foreign = tuple(cls for cls in classes if not _is_ours(cls))
     with _lock:
         try:
             lowered = [_lower(record) for record in records]
             signature = tuple(map(numba.typeof, (*lowered, *examples)))
-            return _dispatcher(function, classes).compile(signature), lowered
+            compiled = _uncached(function, foreign, signature) if foreign else _cached(function, classes)
+            return compiled.compile(signature), lowered
         except (NumbaError, UnsupportedBytecodeError, ValueError, TypeError, NotImplementedError) as error:
             if not foreign:
                 raise
-            raise Uncompilable(f"Numba cannot compile {' or '.join(foreign)}: {_reason(error)}") from error
+            names = " or ".join(cls.__name__ for cls in foreign)
+            raise Uncompilable(f"Numba cannot compile {names}: {_reason(error)}") from error
 
 
 def _reason(error: Exception) -> str:
-    """The line of Numba's long report that names the cause."""
-    lines = [line.strip() for line in str(error).splitlines()]
-    causes = [line for line in lines if line.startswith(("Untyped", "Unknown", "Use of", "No impl"))]
-    return causes[-1] if causes else next(line for line in lines if not line.startswith("Failed in"))
+    """The innermost cause in Numba's long report."""
+    causes = re.findall(r"^( *)((?:Untyped|Unknown|Use of|Cannot|No impl).*)", str(error), re.MULTILINE)
+    return max(causes)[1] if causes else str(error).partition("\n")[0]
 
 
 @cache
-def _dispatcher(function: FunctionType, classes: tuple[type, ...]) -> Any:
-    if not all(map(_is_ours, classes)):  # Nothing would tell the disk cache when users' code changes.
-        return compile_kernel(function, reorder=False, allocates=True, foreign=True)
+def _cached(function: FunctionType, classes: tuple[type, ...]) -> Any:
     methods = [method for cls in classes for method in _methods(cls).values()]
-    variant = " ".join(_name(cls) for cls in classes)
+    variant = " ".join(map(_name, classes))
     return compile_kernel(function, reorder=False, allocates=False, methods=methods, variant=variant)
 
 
-def _is_ours(cls: type) -> bool:
-    return cls.__module__.startswith("sojourn.")
+@cache
+def _uncached(function: FunctionType, foreign: tuple[type, ...], signature: tuple[Any, ...]) -> Any:
+    """Users' code stays out of the disk cache, which could not tell when it changes.
+
+    Counting references makes these loops three times slower, so try without. That option would pass to any
+    compiled function of the user's own, and stay with it, so code that might call one does not try.
+    """
+    outside = [value for cls in foreign for value in _outside_values(cls)]
+    if all(each is math or each is np or _is_ours(each) or isinstance(each, int | float) for each in outside):
+        with suppress(NumbaError):
+            lean = compile_kernel(function, reorder=False, allocates=False, foreign=True)
+            lean.compile(signature)
+            if not re.search("NRT_MemInfo_(alloc|new)", lean.inspect_llvm(signature)):  # Or it would leak.
+                return lean
+    return compile_kernel(function, reorder=False, allocates=True, foreign=True)
+
+
+def _is_ours(thing: object) -> bool:
+    """Whether a module, class or function belongs to Sojourn."""
+    return getattr(inspect.getmodule(thing), "__name__", "").partition(".")[0] == "sojourn"
 
 
 def _methods(cls: type) -> dict[str, FunctionType]:
     members = inspect.getmembers(cls, inspect.isfunction)
     return {name: method for name, method in members if not name.startswith("__")}
+
+
+def _outside_values(cls: type) -> list[object]:
+    """The globals and enclosing variables that users' methods read."""
+    scopes = [inspect.getclosurevars(method) for method in _methods(cls).values() if not _is_ours(method)]
+    return [value for scope in scopes for value in (*scope.globals.values(), *scope.nonlocals.values())]
 
 
 def _name(cls: Any) -> str:
@@ -79,21 +105,16 @@ def _name(cls: Any) -> str:
 
 
 def _lower(value: Any) -> Any:
-    if isinstance(value, Record):
-        cls = type(value)
-        return _twin(cls, () if _is_ours(cls) else _constants(cls))(*map(_lower, fields(value).values()))
-    return np.array(value) if type(value) is tuple else value
-
-
-def _constants(cls: type) -> tuple[object, ...]:
-    """The outside values that methods read. Numba freezes them, so a change needs a new twin."""
-    scopes = map(inspect.getclosurevars, _methods(cls).values())
-    values = [value for scope in scopes for value in (*scope.globals.values(), *scope.nonlocals.values())]
-    return tuple(each.tobytes() if isinstance(each, np.ndarray) else repr(each) for each in values)
+    if not isinstance(value, Record):
+        return np.array(value) if type(value) is tuple else value
+    cls: type = type(value)
+    # Numba freezes outside values, so a change in one needs a new twin.
+    frozen = tuple(each.tobytes() if isinstance(each, np.ndarray) else repr(each) for each in _outside_values(cls))
+    return _twin(cls, frozen)(*map(_lower, fields(value).values()))
 
 
 @cache
-def _twin(cls: Any, constants: tuple[object, ...]) -> Any:
+def _twin(cls: Any, frozen: tuple[object, ...]) -> Any:
     name = _name(cls) if _is_ours(cls) else f"{cls.__name__}_{_twin.cache_info().currsize}"
     twin = namedtuple(name, [field.name for field in dataclasses.fields(cls)], module=__name__)  # type: ignore[misc]
     # Numba passes `self` to a method only if its type is true, and an empty tuple's is not.
@@ -103,13 +124,14 @@ def _twin(cls: Any, constants: tuple[object, ...]) -> Any:
     register_model(numba_type)(models.TupleModel)
     typeof_impl.register(twin)(lambda value, _: numba_type([numba.typeof(each) for each in value], twin))
     for method_name, method in _methods(cls).items():
-        ours = method.__module__.startswith("sojourn.")
-        options = {"forceinline": True, "error_model": "numpy", "boundscheck": not ours}
+        options = {"forceinline": True, "error_model": "numpy", "boundscheck": not _is_ours(method)}
         overload_method(numba_type, method_name, jit_options=options, strict=False)(_always(method))
     return twin
 
 
 def _always(method: FunctionType) -> Callable[..., FunctionType]:
+    """An overload that picks `method` whatever the types."""
+
     def choose(*types: Any, **named: Any) -> FunctionType:
         return method
 

@@ -6,6 +6,7 @@ from sojourn.bandits.action_values import EpsilonGreedy, Greedy, Softmax
 from sojourn.bandits.environment import Environment
 from sojourn.bandits.linear import LinearThompson, LinUCB
 from sojourn.bandits.live import Bandit
+from sojourn.bandits.logs import LogEvaluation, evaluate
 from sojourn.bandits.preferences import (
     EXP3,
     Gradient,
@@ -60,6 +61,7 @@ __all__ = [
     "Linear",
     "LinearContextual",
     "LinearThompson",
+    "LogEvaluation",
     "Memory",
     "Problem",
     "Pursuit",
@@ -76,6 +78,7 @@ __all__ = [
     "beta",
     "categorical",
     "compare",
+    "evaluate",
     "helper",
     "normal",
     "simulate",

@@ -4,22 +4,19 @@ from __future__ import annotations
 
 import os
 import threading
-from collections import Counter
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sojourn._arrays import Floats
 from sojourn._files import atomic_write
 from sojourn._jit.records import BoundKernel, Record
-from sojourn._random import Stream, new_stream, stream_key
-from sojourn.bandits import saving
+from sojourn._random import new_stream, stream_key
+from sojourn.bandits import batches, checks, saving
 from sojourn.bandits.kernels import CHOICES
 from sojourn.bandits.strategy import (
-    MOST_ARMS,
     MOST_FEATURES,
     PER_ARM,
     Memory,
@@ -31,14 +28,9 @@ from sojourn.bandits.strategy import (
     select,
 )
 from sojourn.errors import ModelError, unknown
-from sojourn.learning.parameters import ANY, number, whole_number
+from sojourn.learning.parameters import whole_number
 
-
-def _sum_probabilities(strategy: Strategy, memory: Memory, stream: Stream, draws: int, total: Floats) -> None:
-    for _ in range(draws):
-        strategy.probabilities(memory, stream)
-        for arm in range(len(total)):
-            total[arm] += memory.scores[arm]
+_AT_ONCE = 500  # Between pieces of a batch, Ctrl-C works and an interpreted kernel can be compiled.
 
 
 class Bandit:
@@ -61,14 +53,20 @@ class Bandit:
         self._features = whole_number("features", features, 0, MOST_FEATURES)
         check_strategy(strategy, self._features, "Say how many with features=.")
         self._strategy, self._compiled = strategy, compiled
-        self._lowest, self._highest, _ = strategy.rewards
-        self._lock = threading.RLock()
+        self._lock = threading.Lock()
         self._stream = new_stream(stream_key(seed, CHOICES))
-        self._name(_arm_names(arms))
+        self._name(checks.arm_names(arms))
         self._memory = self._blank(len(self._arms))
         strategy.start(self._memory)
-        self._select = BoundKernel(select, (strategy,), (self._memory, self._stream), compiled)
-        self._learn = BoundKernel(learn, (strategy,), (self._memory, 0, 0.0), compiled)
+
+        def bind(function: Callable[..., Any], *examples: object) -> BoundKernel:
+            return BoundKernel(function, (strategy,), (self._memory, *examples), compiled)
+
+        contexts, positions, numbers = np.empty((2, 2)), np.empty(2, np.int64), np.empty(2)
+        self._select, self._learn = bind(select, self._stream), bind(learn, 0, 0.0)
+        self._select_each = bind(batches.select_each, self._stream, contexts, positions)
+        self._learn_each = bind(batches.learn_each, contexts, positions, numbers)
+        self._weigh = bind(batches.sum_probabilities, self._stream, 1, numbers)
 
     @property
     def arms(self) -> tuple[Hashable, ...]:
@@ -82,39 +80,42 @@ class Bandit:
         """The name of the arm to play."""
         with self._lock:
             if context is not None or self._features:
-                self._memory.context[:] = self._checked_context(context)
+                self._memory.context[:] = checks.context(context, self._features)
             return self._arms[self._select.call(self._memory, self._stream)]
 
     def update(self, arm: Hashable, reward: float, context: ArrayLike | None = None) -> None:
         """Learn that `arm` paid `reward`, in the `context` in which it was selected."""
         with self._lock:
-            position, reward = self._position(arm), self._checked_reward(reward)
+            position, reward = self._position(arm), checks.reward(reward, self._strategy)
             if context is not None or self._features:
-                self._memory.context[:] = self._checked_context(context)
+                self._memory.context[:] = checks.context(context, self._features)
             self._learn.call(self._memory, position, reward)
 
     def select_many(self, plays: int | Iterable[ArrayLike]) -> list[Any]:
         """Arms for a number of plays, or for a list of contexts."""
         if isinstance(plays, Iterable):
-            return [self.select(context) for context in plays]
-        return [self.select() for _ in range(whole_number("The number of plays", plays, 0))]
+            rows = checks.contexts(plays, 0, self._features)
+        else:
+            rows = checks.contexts(None, whole_number("The number of plays", plays, 0), self._features)
+        positions = np.empty(len(rows), np.int64)
+        with self._lock:
+            for piece in _pieces(len(rows)):
+                self._select_each.call(self._memory, self._stream, rows[piece], positions[piece])
+            return list(map(self._arms.__getitem__, positions.tolist()))
 
     def update_many(
         self, arms: Iterable[Hashable], rewards: Iterable[float], contexts: Iterable[ArrayLike] | None = None
     ) -> None:
         """Learn from a batch, in order. If any of it is invalid, nothing is learned."""
         with self._lock:
-            positions, amounts = list(map(self._position, arms)), list(map(self._checked_reward, rewards))
-            rows: Sequence[Floats | None] = [None] * len(positions)
-            if contexts is not None or self._features:
-                rows = list(map(self._checked_context, rows if contexts is None else contexts))
+            positions = np.fromiter(map(self._position, arms), np.int64)
+            amounts = checks.rewards(rewards, self._strategy)
+            rows = checks.contexts(contexts, len(positions), self._features)
             for kind, items in (("rewards", amounts), ("contexts", rows)):
                 if len(items) != len(positions):
                     raise ModelError(f"The batch has {len(positions):,} arms but {len(items):,} {kind}.")
-            for position, reward, context in zip(positions, amounts, rows, strict=True):
-                if context is not None:
-                    self._memory.context[:] = context
-                self._learn.call(self._memory, position, reward)
+            for piece in _pieces(len(rows)):
+                self._learn_each.call(self._memory, rows[piece], positions[piece], amounts[piece])
 
     def counts(self) -> dict[Hashable, int]:
         """How many rewards each arm has paid."""
@@ -133,22 +134,20 @@ class Bandit:
         """
         arms, _, memory, stream = self._facing(context)
         draws, total = 1 if self._strategy.exact else whole_number("draws", draws), np.zeros(len(arms))
-        examples = (memory, stream, draws, total)
-        kernel = BoundKernel(_sum_probabilities, (self._strategy,), examples, self._compiled and None)
-        for done in range(0, draws, 500):
-            kernel.call(memory, stream, min(draws - done, 500), total)
+        for piece in _pieces(draws):
+            self._weigh.call(memory, stream, piece.stop - piece.start, total)
         return dict(zip(arms, (total / draws).tolist(), strict=True))
 
     def add_arm(self, arm: Hashable) -> None:
         """Add an arm that nothing is known about."""
         with self._lock:
-            self._rearrange(_arm_names([*self._arms, arm]))
+            self._rearrange(checks.arm_names([*self._arms, arm]))
 
     def remove_arm(self, arm: Hashable) -> None:
         """Forget an arm. Rewards that are still to come for it will be refused."""
         with self._lock:
             position = self._position(arm)
-            self._rearrange(_arm_names(self._arms[:position] + self._arms[position + 1 :]))
+            self._rearrange(checks.arm_names(self._arms[:position] + self._arms[position + 1 :]))
 
     def snapshot(self) -> saving.State:
         """A copy of the whole state."""
@@ -201,7 +200,7 @@ class Bandit:
     def _facing(self, context: ArrayLike | None) -> saving.State:
         state = self.snapshot()
         if context is not None or self._strategy.contextual:
-            state.memory.context[:] = self._checked_context(context)
+            state.memory.context[:] = checks.context(context, self._features)
         return state
 
     def _rearrange(self, arms: tuple[Hashable, ...]) -> None:
@@ -221,34 +220,6 @@ class Bandit:
         except (KeyError, TypeError):
             raise unknown("arm", arm, self._arms) from None
 
-    def _checked_reward(self, reward: float) -> float:
-        if type(reward) in (float, int) and self._lowest <= reward <= self._highest:
-            return float(reward)
-        return number(f"A reward for {type(self._strategy).__name__}", reward, self._strategy.rewards)
 
-    def _checked_context(self, context: Any) -> Floats:
-        if not self._features:
-            raise ModelError("This bandit takes no context. Make it with features= to give it one.")
-        try:
-            vector = np.asarray(context, np.float64)
-            if vector.shape == (self._features,) and np.abs(vector).max() <= ANY[1]:
-                return vector
-        except (TypeError, ValueError, OverflowError):
-            pass
-        raise ModelError(f"The context must be a list of {self._features} finite numbers, not {context!r}.")
-
-
-def _arm_names(arms: Iterable[Hashable] | int) -> tuple[Hashable, ...]:
-    if isinstance(arms, str):
-        raise ModelError(f"Give a list of arms, not the text {arms!r}.")
-    if not isinstance(arms, Iterable):
-        return tuple(range(whole_number("The number of arms", arms, 1, MOST_ARMS)))
-    names = tuple(arm.item() if isinstance(arm, np.generic) else arm for arm in arms)
-    whole_number("The number of arms", len(names), 1, MOST_ARMS)
-    try:
-        [(commonest, count)] = Counter(names).most_common(1)
-    except TypeError as error:
-        raise ModelError(f"An arm's name must be text, a number or a tuple ({error}).") from None
-    if count > 1:
-        raise ModelError(f"There is already an arm {commonest!r}.")
-    return names
+def _pieces(count: int) -> Iterator[slice]:
+    return (slice(start, min(start + _AT_ONCE, count)) for start in range(0, count, _AT_ONCE))

@@ -11,6 +11,8 @@ from sojourn.bandits.strategy import ByChance, ByScore, Memory, average, fill
 from sojourn.learning.exploration import greedy_probabilities, largest, softmax
 from sojourn.learning.parameters import ANY, FRACTION, POSITIVE, PROBABILITY, check_numbers
 
+_RAREST = 1e-200  # Probabilities stop here, short of the denormal numbers that slow some processors.
+
 
 class Supervised(ByScore):
     """Takes a success to prove its arm right, and a failure the others. Plays the arm most often right."""
@@ -48,7 +50,7 @@ class _Probabilities(ByChance):
         weights = memory.weights
         if added:
             weights[-1] = weights[:-1].mean()
-        weights[:] = weights / weights.sum() if weights.any() else 1 / len(weights)
+        weights /= weights.sum()
 
 
 @helper
@@ -56,7 +58,8 @@ def _reinforce(probabilities: Floats, arm: int, gain: float, loss: float) -> Non
     """Move a fraction `gain` of the way to playing only `arm`, and `loss` to playing the others alike."""
     share = loss / max(len(probabilities) - 1, 1)
     for other in range(len(probabilities)):
-        probabilities[other] = (1.0 - gain - loss) * probabilities[other] + (gain if other == arm else share)
+        kept = (1.0 - gain - loss) * probabilities[other]
+        probabilities[other] = max(kept + (gain if other == arm else share), _RAREST)
 
 
 class RewardInaction(_Probabilities):
@@ -95,7 +98,8 @@ class Pursuit(_Probabilities):
         average(memory, arm, reward)
         greedy_probabilities(memory.values, 0.0, memory.scores)
         for other in range(len(memory.weights)):
-            memory.weights[other] += self.step_size * (memory.scores[other] - memory.weights[other])
+            move = self.step_size * (memory.scores[other] - memory.weights[other])
+            memory.weights[other] = max(memory.weights[other] + move, _RAREST)
 
 
 class _Preferences(ByChance):

@@ -53,7 +53,7 @@ class Problem(Record):
 
     def reward(self, world: World, arm: int, stream: Stream) -> float:
         """Draw a reward whose expectation is `world.means[arm]`."""
-        raise NotImplementedError
+        raise NotImplementedError("A Problem must define reward.")
 
 
 def dimensions(problem: Problem) -> tuple[int, int]:

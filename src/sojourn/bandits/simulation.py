@@ -85,7 +85,7 @@ def sweep(
         if not isinstance(values, Iterable):
             raise ModelError(f"Give a list of values for {name}, not {values!r}.")
     settings = [dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values())]
-    variants = [dataclasses.replace(strategy, **setting) for setting in settings]  # type: ignore[type-var]
+    variants = [dataclasses.replace(strategy, **setting) for setting in settings]
     return dataclasses.replace(compare(problem, variants, plays, runs, seed, compiled=compiled), swept=tuple(grid))
 
 

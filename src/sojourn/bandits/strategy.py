@@ -60,7 +60,7 @@ class Strategy(Record):
 
     def select(self, memory: Memory, stream: Stream) -> int:
         """The number of the arm to play."""
-        raise NotImplementedError
+        raise NotImplementedError("A Strategy must define select.")
 
     def update(self, memory: Memory, arm: int, reward: float) -> None:
         """Learn from a reward. By default, keep each arm's mean reward in `memory.values`."""
@@ -84,7 +84,7 @@ class ByScore(Strategy):
     """Plays the arm with the highest score. Subclasses define `score`."""
 
     def score(self, memory: Memory, arm: int, stream: Stream) -> float:
-        raise NotImplementedError
+        raise NotImplementedError("A ByScore strategy must define score.")
 
     def score_all(self, memory: Memory, stream: Stream) -> None:
         """Fill `memory.scores`. Override this instead of `score` where the arms share work."""
@@ -110,7 +110,7 @@ class ByChance(Strategy):
 
     def distribute(self, memory: Memory) -> None:
         """Write each arm's probability into `memory.scores`."""
-        raise NotImplementedError
+        raise NotImplementedError("A ByChance strategy must define distribute.")
 
     def start(self, memory: Memory) -> None:
         self.distribute(memory)
@@ -173,4 +173,6 @@ def label(record: Any) -> str:
 
 
 def _short(value: object) -> str:
+    if isinstance(value, tuple) and len(value) > 10:
+        return f"({value[0]!r}, {value[1]!r}, ... {len(value):,} in all)"
     return repr(value).removesuffix(".0")

@@ -111,20 +111,20 @@ def kl_upper_bound(mean: float, radius: float) -> float:
 
 
 class BetaThompson(_Discounting):
-    """Plays the best of one sample from each arm's beta posterior. The prior counts are the parameters."""
+    """Plays the best of one sample from each arm's beta posterior."""
 
-    successes: float = 1.0
-    failures: float = 1.0
+    prior_successes: float = 1.0
+    prior_failures: float = 1.0
 
     rewards = PROBABILITY
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_numbers(self, successes=POSITIVE, failures=POSITIVE)
+        check_numbers(self, prior_successes=POSITIVE, prior_failures=POSITIVE)
 
     def score(self, memory: Memory, arm: int, stream: Stream) -> float:
         mean, evidence = min(memory.values[arm], 1.0), memory.weights[arm]
-        return beta(stream, self.successes + evidence * mean, self.failures + evidence * (1.0 - mean))
+        return beta(stream, self.prior_successes + evidence * mean, self.prior_failures + evidence * (1.0 - mean))
 
 
 class GaussianThompson(_Discounting):
