@@ -1,0 +1,240 @@
+"""From a log of (id, time, state, action, reward) rows to the steps that it shows."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from sojourn._arrays import Floats, Integers, Mask
+from sojourn.errors import ModelError
+from sojourn.formats import transitions
+from sojourn.formats.streams import declared, find_streams
+from sojourn.formats.tables import EMPTY, Labels, Source, Table, read_table
+from sojourn.formats.tables.labels import loose
+from sojourn.formats.tables.times import read_times
+from sojourn.model.draft import RewardDraft
+from sojourn.model.faults import LARGEST_REWARD
+from sojourn.model.names import Names, Target
+
+_SUBJECTS = ("episode", "trajectory", "history", "subject", "customer", "user", "patient", "account", "machine", "unit")
+SPELLINGS = {
+    "id": (*(f"{subject}_id" for subject in _SUBJECTS), *_SUBJECTS),
+    "time": ("t", "step", "timestep", "timestamp", "datetime", "date", "period", "day", "week", "month", "year"),
+    "next_state": ("to_state", "state_to", "new_state", "next_observation", "next_obs", "idstateto", "to", "s'"),
+    "state": (*transitions.SPELLINGS["state"], "status", "observation", "obs"),
+    "action": (*transitions.SPELLINGS["action"], "treatment"),
+    "reward": (*transitions.SPELLINGS["reward"], "profit"),
+    "cost": transitions.SPELLINGS["cost"],
+}
+_GAP = 1.5  # Rows this many steps apart have missed one. The slack allows for months and for clock changes.
+
+
+@dataclass(frozen=True)
+class Log:
+    """One entry per observed step, by history and then by time. Names are sorted, so row order changes nothing."""
+
+    states: Sequence[Hashable]
+    actions: Sequence[Hashable] | None
+    is_terminal: Mask
+    histories: Integers
+    step_states: Integers
+    step_actions: Integers
+    successors: Integers
+    rewards: dict[str, RewardDraft]
+    rows: int
+    gaps: int
+    """How often the next row of a history was not one step later, or a state or action was missing."""
+    unfinished: int
+    """How many histories stop before a terminal state."""
+    is_regular: bool
+    """False if the times follow no rhythm, so that each row counts as one step after the last."""
+    unexplored: tuple[Hashable, ...]
+    """Rare states that the log never shows being left. They and the steps into them are set aside."""
+
+
+class _Order(NamedTuple):
+    rows: Integers
+    continues: Mask
+    """Whether each of `rows` is followed by another of its history."""
+    is_step: Mask
+    """Whether that comes one step later."""
+    is_regular: bool
+
+
+def read_log(
+    source: Source,
+    *,
+    terminal: Target = (),
+    step: float | None = None,
+    columns: Mapping[str, str] | None = None,
+    sheet: str | None = None,
+    date_format: str | None = None,
+) -> Log:
+    if step is not None and not step > 0:
+        raise ModelError(f"The step must be a positive number, not {step!r}.")
+    table = read_table(source, SPELLINGS, sheet=sheet)
+    found = table.find(SPELLINGS, ("state",), columns)
+    if "next_state" not in found:
+        table.find(SPELLINGS, ("id", "time"), columns)
+    states, (row_states, *given) = _names(table, *(found[role] for role in ("state", "next_state") if role in found))
+    actions, (row_actions,) = (
+        _names(table, found["action"]) if "action" in found else (None, [np.zeros(len(table), np.int32)])
+    )
+    if not states:
+        raise table.error(f"{table.header[found['state']]!r} is empty in every row.")
+    is_terminal = Names("state", states).select(terminal, {})
+    ids = _sorted(table.labels(found["id"])).codes[0] if "id" in found else np.arange(len(table))
+    order = _put_in_order(table, found.get("time"), ids, step, date_format)
+    ids, row_states, row_actions = ids[order.rows], row_states[order.rows], row_actions[order.rows]
+    successors = given[0][order.rows] if given else np.where(order.is_step, np.roll(row_states, -1), EMPTY)
+
+    has_ended = np.append(is_terminal, False)
+    is_open = (row_states != EMPTY) & ~has_ended[row_states]
+    is_counted = is_open & (row_actions != EMPTY) & (successors != EMPTY)
+    gaps = np.count_nonzero(is_open & order.continues & ~is_counted)
+    last_states = successors if given else row_states
+    unfinished = np.count_nonzero(~order.continues & ~has_ended[row_states] & ~has_ended[last_states])
+    is_unexplored = _set_aside_dead_ends(table, states, is_terminal, row_states, row_actions, successors, is_counted)
+    if not is_counted.any():
+        raise table.error("No row is followed by another of the same id one step later. Check the ids and times.")
+
+    closing = order.rows[has_ended[row_states] & (row_actions == EMPTY)]
+    rewards = _rewards(table, found, order.rows[is_counted], closing)
+    kept = np.flatnonzero(~is_unexplored)
+    renumbered = np.cumsum(~is_unexplored) - 1
+    taken, step_actions = np.unique(row_actions[is_counted], return_inverse=True)
+    return Log(
+        states=[states[state] for state in kept.tolist()],
+        actions=None if actions is None else [actions[action] for action in taken.tolist()],
+        is_terminal=is_terminal[kept],
+        histories=np.unique(ids[is_counted], return_inverse=True)[1],
+        step_states=renumbered[row_states[is_counted]],
+        step_actions=step_actions,
+        successors=renumbered[successors[is_counted]],
+        rewards=rewards,
+        rows=len(table),
+        gaps=int(gaps),
+        unfinished=int(unfinished),
+        is_regular=order.is_regular or bool(given),
+        unexplored=tuple(states[state] for state in np.flatnonzero(is_unexplored).tolist()),
+    )
+
+
+def _names(table: Table, *columns: int) -> Labels:
+    """States or actions. No sum would give away a second spelling of one, so it is refused here."""
+    labels = table.labels(*columns, allow_empty=True)
+    spellings: dict[str, int] = {}
+    for position, name in enumerate(() if table.is_typed else labels.names):
+        if (other := spellings.setdefault(loose(name), position)) != position:
+            rows = [np.flatnonzero(np.any([each == at for each in labels.codes], axis=0)) for at in (position, other)]
+            rare, usual = (position, other) if len(rows[0]) <= len(rows[1]) else (other, position)
+            raise table.error(
+                f"{table.place(min(rows, key=len)[0])}: {labels.names[rare]!r} is spelled {labels.names[usual]!r} "
+                "elsewhere. Spell them alike, or rename one if they differ."
+            )
+    return _sorted(labels)
+
+
+def _sorted(labels: Labels) -> Labels:
+    if not labels.names or not isinstance(labels.names[0], str):
+        return labels
+    order = sorted(range(len(labels.names)), key=labels.names.__getitem__)  # type: ignore[arg-type]
+    positions = np.append(np.argsort(order), EMPTY)
+    return Labels([labels.names[at] for at in order], [positions[codes] for codes in labels.codes])
+
+
+def _put_in_order(
+    table: Table, column: int | None, ids: Integers, step: float | None, date_format: str | None
+) -> _Order:
+    def by(times: Floats) -> _Order:
+        rows = np.lexsort((times, ids))
+        continues = np.append(np.diff(ids[rows]) == 0, False)
+        waits = np.append(np.diff(times[rows]), np.inf)
+        if len(ties := np.flatnonzero(continues & (waits == 0))):
+            earlier = dict(zip(rows[ties + 1].tolist(), rows[ties].tolist(), strict=True))
+            raise table.faults(
+                np.sort(rows[ties + 1]),
+                lambda row: f"{table.place(earlier[row])} has the same id and time. Keep one, or give finer times.",
+            )
+        length = step or _usual_wait(waits[continues])
+        return _Order(rows, continues, continues & (waits < _GAP * length), bool(step or length < np.inf))
+
+    readings = [np.arange(len(table), dtype=float)] if column is None else read_times(table, column, date_format)
+    order, *others = map(by, readings)
+    if any(
+        not (np.array_equal(order.rows, each.rows) and np.array_equal(order.is_step, each.is_step)) for each in others
+    ):
+        assert column is not None
+        row = int(np.argmax(readings[0] != readings[1]))
+        raise table.error(
+            f"{table.place(row)}: in {table.quote(column, row)}, either the day or the month could come first. "
+            "Say which, as in date_format='%d/%m/%Y' (--date-format)."
+        )
+    return order
+
+
+def _usual_wait(waits: Floats) -> float:
+    """The time of one step: a wait that many share and hardly any falls short of. Infinite if there is none."""
+    waits = np.sort(waits)
+    for wait in waits[[len(waits) // 10, len(waits) // 5]] if len(waits) else ():
+        shorter, low, high = np.searchsorted(waits, [wait / _GAP, wait * 0.88, wait * 1.12]) / len(waits)
+        if shorter <= 0.1 and high - low >= 0.25:
+            return float(wait)
+    return np.inf
+
+
+def _set_aside_dead_ends(
+    table: Table,
+    states: Sequence[Hashable],
+    is_terminal: Mask,
+    row_states: Integers,
+    row_actions: Integers,
+    successors: Integers,
+    is_counted: Mask,
+) -> Mask:
+    """The states that are never left by chance, whose arrivals are struck from `is_counted`.
+
+    One that is never left for a reason is refused: counting it as unfinished would hide every ending.
+    """
+
+    def per_state(codes: Integers) -> Integers:
+        return np.bincount(codes[codes != EMPTY], minlength=len(states))
+
+    is_dead_end = (per_state(row_states[is_counted]) == 0) & ~is_terminal
+    arrivals = per_state(successors[is_counted])
+    is_ordinary = np.append(~is_dead_end & ~is_terminal, False)[row_states]
+    cut_short = (np.count_nonzero(~is_counted[is_ordinary]) + 1) / (np.count_nonzero(is_ordinary) + 2)
+    is_ending = (arrivals >= 3) & (cut_short**arrivals < 0.01 / len(states))
+    if np.all(row_actions[is_ordinary] != EMPTY):
+        is_ending |= (arrivals > 0) & (per_state(row_states[row_actions != EMPTY]) == 0)
+    if len(endings := [states[state] for state in np.flatnonzero(is_dead_end & is_ending)[:10].tolist()]):
+        raise table.error(
+            f"No history goes on from {' or '.join(map(repr, endings))}. "
+            f"If the process ends there, declare it with terminal={endings!r} (--terminal)."
+        )
+    while np.any(into_dead_ends := is_counted & is_dead_end[successors]):
+        is_counted &= ~into_dead_ends
+        is_dead_end = (per_state(row_states[is_counted]) == 0) & ~is_terminal
+    return is_dead_end
+
+
+def _rewards(table: Table, found: Mapping[str, int], counted: Integers, closing: Integers) -> dict[str, RewardDraft]:
+    """Of the rows `counted`. The rows `closing` only record that a history has ended."""
+    named = [column for column, name in enumerate(table.header) if declared(name, ("reward", "cost"))]
+    rewards = {}
+    for name, (column, is_cost) in find_streams(table, found, set(named) - set(found.values())).items():
+        numbers = table.numbers(column, strict=False)
+        for wrong, mend in [
+            (counted[~(np.abs(numbers[counted]) <= LARGEST_REWARD)], "It must be a number."),
+            (
+                closing[np.abs(numbers[closing]) > 0],
+                "A terminal state earns nothing: put each reward on the row of the action that earned it.",
+            ),
+        ]:
+            if len(wrong):
+                raise table.faults(np.sort(wrong), lambda row: f"the {name} is {table.quote(column, row)}. {mend}")  # noqa: B023
+        rewards[name] = RewardDraft(on_transitions=numbers[counted], is_cost=is_cost)
+    return rewards
