@@ -14,16 +14,23 @@ from sojourn.solvers.driver import Steps
 from sojourn.solvers.goals import Goal
 from sojourn.solvers.linear.following import Follower
 from sojourn.solvers.linear.ladder import Ladder
-from sojourn.solvers.linear.matrix import DENSE_LIMIT, policy_matrix
+from sojourn.solvers.linear.matrix import is_small, policy_matrix
 from sojourn.solvers.pruning import Pruner
 
-_FIRST_DAMPING, _LEAST_DAMPING = 1e-8, 1e-15
+_LEAST_DAMPING = 1e-15
 _SWEEPS_WATCHED = 4
 _SLOW_RATE = 0.85
 
 
 def adaptive(
-    equations: Equations, values: Floats, choices: Indices, goal: Goal, *, in_order: bool = False, wary: bool = False
+    equations: Equations,
+    values: Floats,
+    choices: Indices,
+    goal: Goal,
+    *,
+    in_order: bool = False,
+    ends: bool = False,
+    wary: bool = False,
 ) -> Steps:
     """Each step solves (damping + I - discount P) x = Tv - v roughly for the greedy policy, and adds x to v.
 
@@ -31,12 +38,12 @@ def adaptive(
     classes. `in_order` says that value flows from earlier states to later ones, so that Gauss-Seidel sweeps pay.
     A `wary` run gives up if the policy is stranded in many small cycles, which it would leave only a few at a time.
     """
-    states, small = equations.states, equations.size <= DENSE_LIMIT
+    states, small = equations.states, is_small(equations.size)
     back_up = Pruner(equations, values, choices)
     follower = Follower(equations) if goal.ignores_shift and not small else None
     ladder = None
-    damping = _FIRST_DAMPING if equations.discount == 1 else 0.0
-    left_by_damping, slow_steps = 0.0, 0
+    damping = 0.0 if equations.discount < 1 else _LEAST_DAMPING if ends else 1e-8 if small else 1e-4
+    left_by_damping, earlier_error, slow_steps = 0.0, math.inf, 0
     while True:
         backup = back_up()
         verdict = yield backup
@@ -49,8 +56,9 @@ def adaptive(
             follower = None
             goal.centre(values)
             continue
-        if left_by_damping > verdict.error / 4 > 0:
-            damping = max(damping / 1000, _LEAST_DAMPING)
+        if left_by_damping > verdict.error / 4 > earlier_error / 100:
+            damping = max(damping / 30, _LEAST_DAMPING)
+        earlier_error = verdict.error
         if small:
             correction = policy_matrix(equations, choices, damping).solve_densely(residual)
         else:
@@ -92,7 +100,7 @@ def _follow(follower: Follower, backup: Backup, residual: Floats, factor: float)
 def _is_stranded(equations: Equations, choices: Indices) -> bool:
     size = equations.size
     cycles = _count_cycles(equations.dynamics, choices, np.zeros(size, np.uint32))
-    return equations.n_choices > size and cycles > math.sqrt(size) / 2
+    return equations.n_choices > size and cycles > max(math.sqrt(size) / 2, 4)
 
 
 @kernel

@@ -8,7 +8,7 @@ from sojourn._arrays import ROUNDOFF, Floats, Indices, Mask
 from sojourn.solvers.certificates import Bracket, shape
 from sojourn.solvers.driver import Run
 from sojourn.solvers.goals import TINY, ResidualGoal
-from sojourn.solvers.linear.matrix import DENSE_LIMIT
+from sojourn.solvers.linear.matrix import is_small
 from sojourn.solvers.reduction import Reduced, Task, lift, reduce
 from sojourn.solvers.topological import estimate, settle
 
@@ -18,39 +18,34 @@ _MACHINE_PRECISION = 64 * ROUNDOFF
 _FLOOR = 1e-300
 
 
-def arrive(
-    task: Task, policy: Indices, tolerance: float, pointwise: bool, run: Run, cyclic: bool = True
-) -> tuple[Bracket, Mask]:
+def arrive(task: Task, policy: Indices, tolerance: float, pointwise: bool, run: Run) -> tuple[Bracket, Mask]:
     """Fill in `policy` inside. Return the bracket, which has the payoffs outside, and the states that stop.
 
-    `tolerance` is relative to each value if `pointwise`, and otherwise to the largest. `cyclic` says that some
-    policy might never leave.
+    `tolerance` is relative to each value if `pointwise`, and otherwise to the largest.
     """
     if not task.inside.any():
         return Bracket(task.payoffs.copy(), task.payoffs.copy(), task.payoffs.copy(), policy), task.inside
     reduced = reduce(task)
-    values, radius, choices = _refine(reduced, tolerance, pointwise, cyclic, run)
+    values, radius, choices = _refine(reduced, tolerance, pointwise, run)
     stopped = lift(task, reduced, choices, policy)
     values = np.where(task.inside, values[reduced.of_state], task.payoffs)
     return Bracket.around(values, radius[reduced.of_state], policy), stopped
 
 
-def first_guess(reduced: Reduced, cyclic: bool) -> tuple[Floats, Indices]:
+def first_guess(reduced: Reduced) -> tuple[Floats, Indices]:
     values, choices = np.zeros(reduced.dynamics.n_states), reduced.dynamics.first_choice[:-1].copy()
-    if cyclic and reduced.rewards.min() < 0 and len(reduced.components) < len(values):
+    if reduced.cyclic and reduced.rewards.min() < 0 and len(reduced.components) < len(values):
         estimate(reduced.dynamics, reduced.rewards, values, choices)
     return values, choices
 
 
-def _refine(
-    reduced: Reduced, tolerance: float, pointwise: bool, cyclic: bool, run: Run
-) -> tuple[Floats, Floats, Indices]:
+def _refine(reduced: Reduced, tolerance: float, pointwise: bool, run: Run) -> tuple[Floats, Floats, Indices]:
     """Solve, bound the error, and while that is too large solve for the error as a problem of its own."""
     dynamics, rewards, slack = reduced.dynamics, reduced.rewards, reduced.slack.copy()
     size = dynamics.n_states
-    relative = _MACHINE_PRECISION if size <= DENSE_LIMIT else max(tolerance / _EXPECTED_STEPS, _MACHINE_PRECISION)
+    relative = _MACHINE_PRECISION if is_small(size) else max(tolerance / _EXPECTED_STEPS, _MACHINE_PRECISION)
     goal = ResidualGoal(relative, np.full(size, _FLOOR), pointwise)
-    correction, choices = first_guess(reduced, cyclic)
+    correction, choices = first_guess(reduced)
     values, best = np.zeros(size), None
     for _ in range(_ROUNDS):
         settle(reduced, rewards, correction, choices, goal, run)
@@ -63,9 +58,9 @@ def _refine(
         if best is not None and not error < best[0] / 2 and best[0] < np.inf:
             break
         best = error, (values, radius, choices.copy())
-        if error <= (min(tolerance, 1e-12) if size <= DENSE_LIMIT else tolerance) / 1.1 or run.exhausted:
+        if error <= (min(tolerance, 1e-12) if is_small(size) else tolerance) / 1.1 or run.exhausted:
             break
-        wanted = residual * (1e-6 if error == np.inf or size <= DENSE_LIMIT else tolerance / error / 8)
+        wanted = residual * (1e-6 if error == np.inf or is_small(size) else tolerance / error / 8)
         goal, correction = ResidualGoal(_MACHINE_PRECISION, wanted * scale + _FLOOR, pointwise), np.zeros(size)
     assert best is not None
     return best[1]

@@ -33,7 +33,7 @@ def solve_average(dynamics: Dynamics, rewards: Floats, magnitudes: Floats, run: 
     keeping = reachable_gain + 1e-14 * np.abs(reachable_gain) >= bracket.lower[graph.choice_states]
     keeping[policy] = True
     surplus = rewards - bracket.values[graph.choice_states]
-    on_the_way = Task(graph, ~stopped, keeping, surplus, magnitudes, np.where(stopped, gains.potential, 0))
+    on_the_way = Task(graph, ~stopped, keeping, surplus, magnitudes, np.where(stopped, gains.potential, 0), cyclic=True)
     richer = arrive(on_the_way, policy.copy(), run.tolerance, False, run)[0].choices
     if np.array_equal(richer, policy):
         return bracket
@@ -63,7 +63,7 @@ def _choose_component(
     nothing = np.zeros(len(allowed))
     payoffs = found.spread(gains.middle())
     task = Task(graph, np.ones(size, bool), allowed, nothing, nothing, payoffs, within, found, staying)
-    bracket, stopped = arrive(task, policy, run.tolerance / 4, False, run, cyclic=False)
+    bracket, stopped = arrive(task, policy, run.tolerance / 4, False, run)
     radius = bracket.upper - bracket.values + (gains.upper - gains.lower).max() / 2
     return Bracket.around(bracket.values, radius, policy), stopped
 
@@ -73,9 +73,7 @@ def _expected_gain(graph: Graph, taken: Mask, stopped: Mask, gains: Floats, run:
     policy = graph.dynamics.first_choice[:-1].copy()
     if gains[stopped].min() == gains[stopped].max():
         return Bracket.around(np.full(size, gains[stopped][0]), 0.0, policy)
-    return arrive(Task(graph, ~stopped, taken, nothing, nothing, gains), policy, run.tolerance / 4, False, run, False)[
-        0
-    ]
+    return arrive(Task(graph, ~stopped, taken, nothing, nothing, gains), policy, run.tolerance / 4, False, run)[0]
 
 
 def policy_bias(chain: Dynamics, rewards: Floats, gain: Floats, tolerance: float) -> Floats:
@@ -91,4 +89,4 @@ def _bias(chain: Dynamics, rewards: Floats, gain: Floats, run: Run) -> Floats:
     potential = best_gains(graph, classes, recurrent, rewards, rewards, policy, run.tolerance, run).potential
     means = best_gains(graph, classes, recurrent, potential, potential, policy, run.tolerance, run).middle()
     task = Task(graph, ~recurrent, everything, rewards - gain, rewards, potential - classes.spread(means))
-    return arrive(task, policy, run.tolerance, False, run, cyclic=False)[0].values
+    return arrive(task, policy, run.tolerance, False, run)[0].values

@@ -41,7 +41,9 @@ def discounted_bracket(
     future = discount / (1 - discount)
     shift = future * (least_residual + most_residual) / 2
     radius = future * (most_residual - least_residual) / 2 + (future + 1) * slack
-    radius = (radius + 16 * ROUNDOFF * future * max(most_residual, -least_residual)) * (1 + 16 * ROUNDOFF)
+    # This covers the rounding of the shift, and that of a discount which was typed as a decimal.
+    radius += (16 + future) * ROUNDOFF * future * max(most_residual, -least_residual)
+    radius *= 1 + 16 * ROUNDOFF
     values = improved + shift
     return Bracket(values, values - radius, values + radius, choices)
 

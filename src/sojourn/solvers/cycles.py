@@ -92,6 +92,8 @@ def _decide_closely(
     away = tight.states()
     away[tight.members[tight.first[:-1]]] = False
     minus_one = np.full(len(rewards), -1.0)
-    steps, _ = arrive(Task(graph, away, level, minus_one, minus_one, np.zeros(len(policy))), best, 0.1, False, run)
+    steps, _ = arrive(
+        Task(graph, away, level, minus_one, minus_one, np.zeros(len(policy)), cyclic=True), best, 0.1, False, run
+    )
     error = float((np.abs(advantages) + slack)[level].max() * -steps.lower.min())
     return Cycles(cycles.gaining, level, np.where(tight.states(), gains.potential, 0), error)

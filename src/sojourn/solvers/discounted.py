@@ -12,7 +12,7 @@ from sojourn.solvers.certificates import Bracket, discounted_bracket
 from sojourn.solvers.driver import Run
 from sojourn.solvers.goals import TINY, Goal, ResidualGoal, SpanGoal
 from sojourn.solvers.graph import Graph
-from sojourn.solvers.linear.matrix import DENSE_LIMIT
+from sojourn.solvers.linear.matrix import is_small
 from sojourn.solvers.reduction import Task, lift, reduce
 from sojourn.solvers.textbook import METHODS
 from sojourn.solvers.topological import settle
@@ -26,7 +26,7 @@ def solve_discounted(equations: Equations, magnitudes: Floats, method: str, star
     if method != "auto":
         backup, _ = run.drive(equations, METHODS[method](equations, values, choices), SpanGoal(tolerance))
         return certify(equations, magnitudes, backup.values, choices)
-    backup = iterate(equations, values, choices, SpanGoal(0 if equations.size <= DENSE_LIMIT else tolerance), run)
+    backup = iterate(equations, values, choices, SpanGoal(0 if is_small(equations.size) else tolerance), run)
     bracket = certify(equations, magnitudes, backup.values, choices)
     width = bracket.upper[0] - bracket.values[0]
     if width <= run.tolerance * np.abs(bracket.values).max() or run.exhausted:
@@ -44,7 +44,7 @@ def iterate(equations: Equations, values: Floats, choices: Indices, goal: Goal, 
     # Value must travel far, as in a maze. Number the states outwards from the best, so that a sweep carries it.
     task = _as_task(equations, equations.rewards, backup.improved)
     reduced = reduce(task)
-    guess, reduced_choices = first_guess(reduced, cyclic=True)
+    guess, reduced_choices = first_guess(reduced)
     relative = run.tolerance * (1 - task.discount) * _MARGIN / 2 if equations.discount < 1 else 1e-7
     settle(
         reduced, reduced.rewards, guess, reduced_choices, ResidualGoal(relative, np.full(len(guess), TINY), False), run
@@ -74,5 +74,13 @@ def _as_task(equations: Equations, magnitudes: Floats, values: Floats) -> Task:
     everywhere, every_choice = np.ones(size, bool), np.ones(equations.n_choices, bool)
     graph, best = Graph(equations.dynamics), values >= values.max()
     return Task(
-        graph, everywhere, every_choice, equations.rewards, magnitudes, np.zeros(size), discount=discount, sources=best
+        graph,
+        everywhere,
+        every_choice,
+        equations.rewards,
+        magnitudes,
+        np.zeros(size),
+        cyclic=True,
+        discount=discount,
+        sources=best,
     )

@@ -38,21 +38,24 @@ class Run:
     def exhausted(self) -> bool:
         return len(self.history) >= self._most_iterations
 
-    def drive(self, equations: Equations, steps: Steps, goal: Goal, patience: int = 100) -> tuple[Backup, bool]:
+    def drive(self, equations: Equations, steps: Steps, goal: Goal) -> tuple[Backup, bool]:
         """Return the last backup, and False if the method gave up.
 
-        It is stopped at the goal, at the limit, or after `patience` steps that bring no smaller error.
+        It is stopped at the goal, at the limit, or when the error has stopped falling.
         """
-        backup, least_error, idle = next(steps), math.inf, 0
+        patience = 100 + 2 * min(equations.size, 5000)
+        backup, least_error, least_residual, idle = next(steps), math.inf, math.inf, 0.0
         while True:
             verdict = goal.judge(equations, backup)
             switches = backup.extremes.switches
             self.history.append(Iteration(time.perf_counter() - self._began, verdict.error, switches))
             self.progress.update(note=f"iteration {len(self.history):,}, error {verdict.error:.1e}")
             # The error of policy iteration may stay large while an improvement travels through the states.
-            idle = 0 if verdict.error < least_error else idle + (1 if switches else 20)
-            least_error = min(least_error, verdict.error)
-            if not verdict.distance > 1 or idle >= patience + 2 * min(equations.size, 5000) or self.exhausted:
+            residual = max(backup.extremes.most_residual, -backup.extremes.least_residual)
+            advanced = verdict.error < least_error or residual < least_residual * (1 - 1e-12)
+            idle = 0 if advanced else idle + (1 if switches else patience / 10)
+            least_error, least_residual = min(least_error, verdict.error), min(least_residual, residual)
+            if not verdict.distance > 1 or idle >= patience or self.exhausted:
                 return backup, True
             try:
                 backup = steps.send(verdict)

@@ -14,7 +14,7 @@ from sojourn.solvers.discounted import iterate
 from sojourn.solvers.driver import Run
 from sojourn.solvers.goals import GainGoal
 from sojourn.solvers.graph import Components, Graph
-from sojourn.solvers.linear.matrix import DENSE_LIMIT
+from sojourn.solvers.linear.matrix import is_small
 from sojourn.solvers.rows import rounding
 
 _ROUNDS = 3
@@ -46,7 +46,7 @@ def best_gains(
     dynamics, states, origins = _restrict(graph, found, staying)
     rewards, starts = rewards[origins], found.first[:-1]
     slack = rounding(dynamics.row_lengths()) * np.abs(magnitudes[origins])
-    tolerance = 0 if len(states) <= DENSE_LIMIT else tolerance
+    tolerance = 0 if is_small(len(states)) else tolerance
     potential, choices = np.zeros(graph.dynamics.n_states), dynamics.first_choice[:-1].copy()
     width = np.inf
     for _ in range(_ROUNDS):

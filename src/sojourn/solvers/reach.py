@@ -40,5 +40,5 @@ def solve_reach(dynamics: Dynamics, target: Mask, ended: Mask, sign: float, run:
         merged,
         merging,
     )
-    bracket, _ = arrive(task, policy, run.tolerance, True, run, cyclic=False)
+    bracket, _ = arrive(task, policy, run.tolerance, True, run)
     return bracket.clipped(min(sign, 0), max(sign, 0))

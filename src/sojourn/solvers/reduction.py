@@ -37,6 +37,8 @@ class Task:
     """Sets of states between which moving is free, so that each acts as one state."""
     merging: Mask | None = None
     """The choices that move within them."""
+    cyclic: bool = False
+    """Whether some policy may stay for ever, other than in `merged`."""
     discount: float = 1.0
     sources: Mask | None = None
     """The states from which value spreads, if not those where the process ends."""
@@ -55,6 +57,7 @@ class Reduced(NamedTuple):
     """The state that stands for each of the model's."""
     components: Indices
     """Where each strongly connected component starts."""
+    cyclic: bool
 
 
 class _Source(NamedTuple):
@@ -98,7 +101,7 @@ def reduce(task: Task) -> Reduced:
         first_choice, first_transition[: kept + 1], room.successors[:filled], room.probabilities[:filled]
     )
     components = np.append(of_state[members[found.first[:-1]]], np.uint32(size))
-    return Reduced(rewritten, frozen(rewards[:kept]), slack[:kept], origins[:kept], of_state, components)
+    return Reduced(rewritten, frozen(rewards[:kept]), slack[:kept], origins[:kept], of_state, components, task.cyclic)
 
 
 def lift(task: Task, reduced: Reduced, choices: Indices, policy: Indices) -> Mask:

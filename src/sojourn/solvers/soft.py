@@ -15,7 +15,7 @@ from sojourn.solvers.certificates import Bracket, discounted_bracket
 from sojourn.solvers.discounted import cancellation, iterate
 from sojourn.solvers.driver import Run
 from sojourn.solvers.goals import SpanGoal
-from sojourn.solvers.linear.matrix import DENSE_LIMIT
+from sojourn.solvers.linear.matrix import is_small
 from sojourn.solvers.rows import rounding
 
 _PATIENCE = 5
@@ -51,7 +51,7 @@ def solve_soft(
     """Newton's method, which is policy iteration with softmax policies. Also return the choices' probabilities."""
     dynamics, discount, size = equations.dynamics, equations.discount, equations.size
     values = np.zeros(size) if start is None else start
-    tolerance = 0 if size <= DENSE_LIMIT else run.tolerance
+    tolerance = 0 if is_small(size) else run.tolerance
     fixed_slack = soft_slack(dynamics, temperature) + equations.rounding * cancellation(equations.rewards, magnitudes)
     first_transition, lengths = dynamics.first_transition[dynamics.first_choice], dynamics.row_lengths()
     least_span, idle = math.inf, 0

@@ -12,7 +12,7 @@ from sojourn.solvers.bellman import Equations
 from sojourn.solvers.driver import Steps
 from sojourn.solvers.linear.following import Follower
 from sojourn.solvers.linear.ladder import Ladder
-from sojourn.solvers.linear.matrix import DENSE_LIMIT, policy_matrix
+from sojourn.solvers.linear.matrix import is_small, policy_matrix
 
 _SWEEPS_PER_POLICY = 20
 
@@ -39,7 +39,7 @@ def policy_iteration(equations: Equations, values: Floats, choices: Indices) -> 
     while True:
         yield equations.back_up(values, improved, choices)
         matrix = policy_matrix(equations, choices)
-        if matrix.size <= DENSE_LIMIT or 20 * len(matrix.weights) > matrix.size**2:
+        if is_small(matrix.size) or 20 * len(matrix.weights) > matrix.size**2:
             values += matrix.solve_densely(improved - values)
         else:
             from scipy.sparse.linalg import spsolve

@@ -9,6 +9,7 @@ from sojourn.criteria import Average, Discounted
 from sojourn.errors import ModelError
 from sojourn.model import Policy
 from sojourn.solvers.api import evaluate
+from sojourn.solvers.linear.matrix import is_small
 from sojourn.solvers.rows import rounding
 from sojourn.solvers.solution import Solution
 
@@ -24,7 +25,7 @@ def tied_choices(solution: Solution, position: int) -> list[int]:
     average = isinstance(solution.criterion, Average)
     choices = _unbeaten(solution, choices, worst, best, counts_rewards=not average, keep=own)
     if average:
-        blur = (question.tolerance if len(worst) > 200 else 1e-10) * np.abs(solution.bias).max()
+        blur = (1e-10 if is_small(len(worst)) else question.tolerance) * np.abs(solution.bias).max()
         bias = question.sign * solution.bias
         choices = _unbeaten(solution, choices, bias - blur, bias + blur, counts_rewards=True, keep=own)
     if not own or question.steps is not None or isinstance(solution.criterion, Discounted):

@@ -13,7 +13,7 @@ from sojourn.solvers.adaptive import adaptive
 from sojourn.solvers.bellman import Equations, relax
 from sojourn.solvers.driver import Run
 from sojourn.solvers.goals import ResidualGoal
-from sojourn.solvers.linear.matrix import DENSE_LIMIT
+from sojourn.solvers.linear.matrix import is_small
 from sojourn.solvers.reduction import Reduced
 
 _MOST_SWEEPS = 200
@@ -23,8 +23,8 @@ _WORK_PER_CALL = 5_000_000  # Transitions. Returning to Python this often keeps 
 def settle(reduced: Reduced, rewards: Floats, values: Floats, choices: Indices, goal: ResidualGoal, run: Run) -> None:
     """Improve `values` and `choices` in place. Sweeps settle most components, and policy iteration the rest."""
     dynamics, first, rewards = reduced.dynamics, reduced.components, read_only(rewards)
-    most_sweeps = 1 if dynamics.n_states <= DENSE_LIMIT else _MOST_SWEEPS
-    component, batch = 0, DENSE_LIMIT * (most_sweeps == 1)
+    most_sweeps = 1 if is_small(dynamics.n_states) else _MOST_SWEEPS
+    component, batch = 0, dynamics.n_states * (most_sweeps == 1)
     while component < len(first) - 1:
         shared = (dynamics, rewards, values, choices, goal.relative, goal.absolute, first)
         component, slow = _sweep_components(*shared, component, most_sweeps)
@@ -33,7 +33,9 @@ def settle(reduced: Reduced, rewards: Floats, values: Floats, choices: Indices, 
             # Taking ever more components at once bounds the overhead when thousands of small ones are slow.
             end = min(max(component + 1, int(np.searchsorted(first, first[component] + batch))), len(first) - 1)
             equations = Equations(dynamics, rewards, 1.0, int(first[component]), int(first[end]))
-            run.drive(equations, adaptive(equations, values, choices, goal, in_order=True), goal)
+            run.drive(
+                equations, adaptive(equations, values, choices, goal, in_order=True, ends=not reduced.cyclic), goal
+            )
             component, batch = end, min(2 * batch + 8, dynamics.n_states) if equations.size < 2000 + batch else batch
         elif slow:
             component += 1

@@ -132,7 +132,16 @@ class _Total:
             graph.steer(self._policy, region, safe)
             zero = inside & region.states
         inside &= ~zero
-        task = Task(graph, inside, allowed, rewards, magnitudes, np.zeros(len(inside)), can_rest & inside)
+        task = Task(
+            graph,
+            inside,
+            allowed,
+            rewards,
+            magnitudes,
+            np.zeros(len(inside)),
+            can_rest & inside,
+            cyclic=cycles is not None and bool(loses),
+        )
         potential, error = np.zeros(len(inside)), 0.0
         if cycles is not None:
             level = cycles.level & allowed
@@ -144,9 +153,7 @@ class _Total:
                 free = level | (free & (task.rewards == 0))
             if np.any(free := free & graph.choices_of(inside)):
                 task.merged, task.merging = end_components(graph, free)
-        bracket, stopped = arrive(
-            task, self._policy, self._run.tolerance, not (gains and loses), self._run, cycles is not None
-        )
+        bracket, stopped = arrive(task, self._policy, self._run.tolerance, not (gains and loses), self._run)
         if np.any(potential):
             radius = np.where(inside, bracket.upper - bracket.lower + 2 * error, 0) / 2 + rounding(0) * np.abs(
                 potential

@@ -20,6 +20,10 @@ DENSE_LIMIT = 200
 """Up to this many states, a dense factorization beats any iteration."""
 
 
+def is_small(size: int) -> bool:
+    return size <= DENSE_LIMIT
+
+
 class Matrix(NamedTuple):
     """(A x)[i] = diagonal[i] x[i] - Σ weights[k] x[columns[k]], over k from `first[i]` to `last[i]`.
 
@@ -56,7 +60,10 @@ class Matrix(NamedTuple):
         return dense
 
     def solve_densely(self, right_side: Floats) -> Floats:
-        return np.asarray(np.linalg.solve(self.to_dense(), right_side), float)
+        try:
+            return np.asarray(np.linalg.solve(self.to_dense(), right_side), float)
+        except np.linalg.LinAlgError:  # Singular in floating point, so take a plain sweep's step.
+            return right_side
 
     def to_sparse(self) -> csc_array:
         from scipy import sparse
