@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NoReturn, Self, TypedDict, Unpack
 import numpy as np
 
 from sojourn._arrays import Floats, Indices, Mask, frozen
-from sojourn.errors import ModelError, listing, unknown
+from sojourn.errors import ModelError, import_extra, listing, unknown
 from sojourn.model import arrays
 from sojourn.model.assembly import NO_ACTION, Parts, assemble, distribution
 from sojourn.model.draft import Draft
@@ -23,6 +23,8 @@ from sojourn.model.rewards import RewardStream
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
+    from sojourn.model.environment import ModelEnv
+    from sojourn.model.functions.rules import Actions, Step
     from sojourn.model.policy import PolicyLike
 
 
@@ -37,6 +39,17 @@ class Options(TypedDict, total=False):
     """A state, a set of equally likely states, a mapping to probabilities, or one probability per state."""
     normalize: bool
     """Rescale rows that do not sum to 1, instead of refusing them."""
+
+
+class FunctionOptions(Options, total=False):
+    """What `from_function` also accepts."""
+
+    max_states: int
+    """Stop with an error past this many. The default is 20 million compiled, and 2 million in plain Python."""
+    max_transitions: int
+    """Likewise. The default is 200 million compiled, and 50 million in plain Python."""
+    compiled: bool | None
+    """Whether Numba compiles the functions. By default it tries to, once the model has turned out large."""
 
 
 class Model:
@@ -179,6 +192,15 @@ class Model:
 
         return self if isinstance(self, MRP) and policy is None else MRP.from_parts(Policy(self, policy).chain())
 
+    def to_gymnasium(
+        self, *, reward: str | float | None = None, start: Any = None, max_steps: int | None = None
+    ) -> ModelEnv:
+        """A Gymnasium environment whose observations and actions are positions in `states` and `actions`."""
+        import_extra("gymnasium", "gymnasium")
+        from sojourn.model.environment import ModelEnv
+
+        return ModelEnv(self, reward, start, max_steps)
+
 
 class MRP(Model):
     """A Markov reward process.
@@ -196,6 +218,13 @@ class MRP(Model):
         **options: Unpack[Options],
     ) -> None:
         self._adopt(assemble(arrays.from_matrix(transitions, rewards, states, **options)))
+
+    @classmethod
+    def from_function(cls, step: Step, start: Any, **options: Unpack[FunctionOptions]) -> Self:
+        """Like `MDP.from_function`, with a `step(state)` that takes no action."""
+        from sojourn.model.functions import explore
+
+        return cls.from_parts(explore(step, start, None, **options))
 
     def matrix(self) -> csr_array:
         """The transition matrix."""
@@ -243,6 +272,30 @@ class MDP(Model):
         """
         draft = arrays.from_pairs(transitions, rewards, states, actions, state_names, copy, **options)
         return cls.from_parts(assemble(draft))
+
+    @classmethod
+    def from_function(cls, step: Step, start: Any, actions: Actions, **options: Unpack[FunctionOptions]) -> Self:
+        """From every state that can be reached from `start`, in the order that they are found.
+
+        `step(state, action)` yields (probability, next_state, reward). A reward is a number, or a dict or named
+        tuple of streams. `start` is a state, a list of equally likely states, or a mapping to probabilities.
+        `actions` is a list, or a function from a state to its actions. `terminal` may be a test of a state.
+        """
+        from sojourn.model.functions import explore
+
+        if actions is None:
+            raise ModelError("A decision process needs actions. Without them, use MRP.from_function.")
+        return cls.from_parts(explore(step, start, actions, **options))
+
+    @classmethod
+    def from_gymnasium(cls, env: Any, *, time_limit: bool | int = False) -> Self:
+        """From an environment, or its id, that lists its transitions in `P`, as the toy-text ones do.
+
+        With `time_limit`, True for the environment's own or a number of steps, a state is (observation, time).
+        """
+        from sojourn.model.from_environment import read_environment
+
+        return cls.from_parts(read_environment(env, time_limit))
 
 
 def build(draft: Draft) -> MRP | MDP:
