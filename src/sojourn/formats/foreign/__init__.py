@@ -36,7 +36,6 @@ def handles(path: Path) -> bool:
 def read_draft(path: Path, **options: Any) -> Draft:
     """The model in a file. The only option is `constants`, for the PRISM language and JANI."""
     reader = _READERS[plain_name(path).suffix.lower()]
-    options = {name: value for name, value in options.items() if value is not None}
     if unused := options.keys() - ({"constants"} if reader == "languages" else set()):
         raise ModelError(f"{path.name}: The option {min(unused)!r} does not apply to this kind of file.")
     try:

@@ -55,18 +55,19 @@ def explore(
 
 
 def _explore(rules: Rules, limits: Limits, compiled: bool | None, progress: Progress) -> Draft:
-    explorer = Explorer(rules, limits.or_default(compiled=False))
+    explorer = Explorer(rules, limits.or_default(compiled=True))
     if compiled is not False:
         at_once = compiled or hasattr(rules.step, "py_func")  # Python calls a compiled function slowly.
         if not explorer.run(progress, until=1 if at_once else COMPILED_FROM) or compiled:
             from sojourn.model.functions.compiled import explore_compiled
 
             try:
-                return explore_compiled(rules, limits.or_default(compiled=True), explorer, progress)
+                return explore_compiled(rules, explorer.limits, explorer, progress)
             except Uncompilable as error:
                 if compiled:
                     raise
                 logging.getLogger("sojourn").warning("Exploring in plain Python, which is far slower. %s", error)
+    explorer.limits = limits.or_default(compiled=False)
     explorer.run(progress)
     return explorer.draft()
 

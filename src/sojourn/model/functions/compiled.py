@@ -7,6 +7,7 @@ The result is the one that `interpreted` gives, in the same order. Compiled arit
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from sojourn._jit.user_code import borrowed, floats_of, from_words, hashed_if_te
 from sojourn._progress import Progress
 from sojourn.model.draft import Draft, RewardDraft
 from sojourn.model.functions.interpreted import Explorer
-from sojourn.model.functions.rules import MOST_OUTCOMES, Limits, Rules, Uncompilable
+from sojourn.model.functions.rules import MOST_OUTCOMES, Limits, Rules, Uncompilable, plain_label
 
 STATES_COMPARED = 200
 _TRANSITIONS_AT_ONCE = 2**20  # Between these, Python reports progress and answers Ctrl-C.
@@ -123,12 +124,14 @@ def explore_compiled(rules: Rules, limits: Limits, begun: Explorer, progress: Pr
     search = _Search(rules, begun)
     while search.counts[_EXPANDED] < search.counts[_STATES]:
         try:
-            search.advance()
+            full = search.advance()
         except Uncompilable:
             _expanded_in_python(rules, limits, search.state(search.counts[_EXPANDED]))  # Raises the user's own error.
             raise
         states, transitions = int(search.counts[_STATES]), int(search.counts[_TRANSITIONS])
-        limits.check(states, max(transitions, len(search.successors) // 4 * search.stalled), search.state(states - 1))
+        # A state with endless actions is never finished, and shows only in the room that it fills.
+        limits.check(states, max(transitions, search.room(full)), search.state(states - 1))
+        search.grow(full)
         progress.update(note=f"{states:,} states, {transitions:,} transitions")
     draft = search.draft()
     for position in np.unique(np.linspace(0, len(draft.states) - 1, STATES_COMPARED).astype(np.uint32)):
@@ -143,32 +146,33 @@ class _Search:
     def __init__(self, rules: Rules, begun: Explorer) -> None:
         self._rules, self._like = rules, rules.seeds[0]
         self._streams = list(begun.draft().rewards)
-        self._expand = _expander(rules)
         self.counts = np.array([0, len(rules.seeds), 0, 0, 0])
-        self.stalled = False
         self._state_words = _packed(rules.seeds)
         self._has_ended = np.array(rules.seed_has_ended)
         self._action_words = np.empty((0, len(list(_leaves(next(iter(begun.actions), 0))))), np.int64)
         self._choices = np.empty((3, 0), np.uint32)
-        self.successors, self._probabilities = np.empty(0, np.uint32), np.empty(0)
+        self._successors, self._probabilities = np.empty(0, np.uint32), np.empty(0)
         self._rewards = np.empty((len(self._streams), 0))
         for which in (_STATES, _ACTIONS, _CHOICES, _TRANSITIONS):
-            self._grow(which)
+            self.grow(which)
 
-    def advance(self) -> None:
-        expanded = self.counts[_EXPANDED]
+    @cached_property
+    def _expand(self) -> Callable[..., int]:
+        return _expander(self._rules)
+
+    def advance(self) -> int:
         states = (self._state_slots, self._state_words, self._has_ended)
         tables = (self.counts, *states, self._action_slots, self._action_words)
-        rows = (*self._choices, self.successors, self._probabilities, self._rewards)
+        rows = (*self._choices, self._successors, self._probabilities, self._rewards)
         try:
-            full = self._expand(self._like, self.counts[_TRANSITIONS] + _TRANSITIONS_AT_ONCE, tables, rows)
+            return self._expand(self._like, self.counts[_TRANSITIONS] + _TRANSITIONS_AT_ONCE, tables, rows)
         except Exception as error:  # Numba's refusals have no common class, and users' code raises anything.
             raise Uncompilable(f"Numba cannot run the functions: {_reason(error)}") from error
-        self.stalled = expanded == self.counts[_EXPANDED]
-        if full != _PAUSED:
-            self._grow(full)
 
-    def _grow(self, which: int) -> None:
+    def room(self, which: int) -> int:
+        return {_CHOICES: self._choices.shape[1], _TRANSITIONS: len(self._successors)}.get(which, 0)
+
+    def grow(self, which: int) -> None:
         if which == _STATES:
             self._state_words, self._state_slots = _regrown(self._state_words)
             self._has_ended = np.pad(self._has_ended, (0, len(self._state_words) - len(self._has_ended)))
@@ -176,8 +180,8 @@ class _Search:
             self._action_words, self._action_slots = _regrown(self._action_words)
         elif which == _CHOICES:
             self._choices = _longer(self._choices)
-        else:
-            self.successors, self._probabilities = _longer(self.successors), _longer(self._probabilities)
+        elif which == _TRANSITIONS:
+            self._successors, self._probabilities = _longer(self._successors), _longer(self._probabilities)
             self._rewards = _longer(self._rewards)
 
     def state(self, position: int) -> Hashable:
@@ -192,7 +196,7 @@ class _Search:
             states=states,
             choice_states=choice_states,
             first_transition=np.append(np.uint32(0), last_transition),
-            successors=self.successors[:n_transitions],
+            successors=self._successors[:n_transitions],
             probabilities=self._probabilities[:n_transitions],
             actions=self._actions(states, choice_states, choice_actions) if self._rules.decides else None,
             choice_actions=choice_actions.copy() if self._rules.decides else None,
@@ -206,7 +210,9 @@ class _Search:
             np.maximum.accumulate(choice_actions), np.arange(self.counts[_ACTIONS], dtype=np.uint32)
         )
         owners = np.unique(choice_states[firsts]).tolist()
-        return list(dict.fromkeys(action for owner in owners for action in self._rules.actions(states[owner])))
+        return list(
+            dict.fromkeys(action for owner in owners for action in map(plain_label, self._rules.actions(states[owner])))
+        )
 
 
 def _longer(array: NDArray[Any]) -> NDArray[Any]:

@@ -14,7 +14,7 @@ import numpy as np
 from sojourn._progress import Progress
 from sojourn.errors import ModelError
 from sojourn.model.draft import Draft, RewardDraft
-from sojourn.model.functions.rules import MOST_OUTCOMES, Limits, Rules
+from sojourn.model.functions.rules import MOST_OUTCOMES, Limits, Rules, plain_label
 
 _STATES_BETWEEN_REPORTS = 256
 _LARGEST_STATE_BYTES = 2**16  # States that keep growing would fill memory long before their number is too large.
@@ -24,7 +24,7 @@ class Explorer:
     """States are numbered as they are found. The first `len(has_ended)` have been expanded."""
 
     def __init__(self, rules: Rules, limits: Limits) -> None:
-        self._rules, self._limits = rules, limits
+        self._rules, self.limits = rules, limits
         self.states = list(rules.seeds)
         self.actions: dict[Hashable, int] = {}
         self._positions = {state: position for position, state in enumerate(self.states)}
@@ -34,9 +34,9 @@ class Explorer:
         self._named: dict[str, tuple[array[int], array[float]]] = defaultdict(lambda: (array("I"), array("d")))
 
     def run(self, progress: Progress, until: float = math.inf) -> bool:
-        """Expand states until there are `until` transitions. Return whether none is left to expand."""
+        """Expand states until the model looks set to have `until` transitions. Return whether none is left."""
         while (done := len(self._has_ended)) < len(self.states):
-            if len(self._successors) >= until:
+            if done and len(self._successors) * len(self.states) >= until * done:
                 return False
             if done % _STATES_BETWEEN_REPORTS == 0:
                 progress.update(note=f"{len(self.states):,} states, {len(self._successors):,} transitions")
@@ -70,9 +70,10 @@ class Explorer:
         except TypeError:
             raise ModelError(f"Each action must be hashable, such as a tuple, but one is {action!r:.60}.") from None
         self._choice_states.append(position)
-        self._first_transition.append(count := len(self._successors))
-        if len(self.states) > self._limits.states or count > self._limits.transitions:
-            self._limits.check(len(self.states), count, self.states[-1])
+        self._first_transition.append(len(self._successors))
+        count = max(len(self._successors), len(self._choice_states))
+        if len(self.states) > self.limits.states or count > self.limits.transitions:
+            self.limits.check(len(self.states), count, self.states[-1])
 
     def _add_outcomes(self, outcomes: Iterable[Any], arguments: tuple[Any, ...]) -> None:
         states, positions, count = self.states, self._positions, 0
@@ -118,12 +119,12 @@ class Explorer:
         for name, (transitions, amounts) in self._named.items():
             rewards.setdefault(name, np.zeros(len(unnamed)))[np.asarray(transitions)] = amounts
         return Draft(
-            states=self.states,
+            states=list(map(plain_label, self.states)),
             choice_states=np.array(self._choice_states),
             first_transition=np.array(self._first_transition),
             successors=np.array(self._successors),
             probabilities=np.array(self._probabilities),
-            actions=list(self.actions) if self._rules.decides else None,
+            actions=list(map(plain_label, self.actions)) if self._rules.decides else None,
             choice_actions=np.array(self._choice_actions) if self._rules.decides else None,
             rewards={name: RewardDraft(on_transitions=amounts) for name, amounts in rewards.items()},
             terminal=np.array(self._has_ended, bool),

@@ -60,6 +60,9 @@ class Rules(NamedTuple):
 
 
 def plain_label(label: Any) -> Any:
+    """With Python's numbers in place of NumPy's, which print badly."""
+    if type(label) is tuple:
+        return tuple(map(plain_label, label))
     return label.item() if isinstance(label, np.generic) else label
 
 
