@@ -35,7 +35,7 @@ def estimate(
     start: Any = None,
     minimize: bool | None = None,
     reward: str | float | None = None,
-    step: float | None = None,
+    period: float | None = None,
     columns: Mapping[str, str] | None = None,
     sheet: str | None = None,
     date_format: str | None = None,
@@ -48,7 +48,7 @@ def estimate(
         log: A file or frame, in any order. A row's reward is what its action earned in its state.
         terminal: The states where a history ends. One that stops elsewhere is unfinished.
         start: Where the value is reckoned from. By default, where the log's histories begin.
-        step: The time that a step takes, in days for dates. By default the usual time between rows. Rows that
+        period: The time that a step takes, in days for dates. By default the usual time between rows. Rows that
             are half as far apart again have a gap between them, so `math.inf` means that there are no gaps.
         columns: Headers that are not guessed, as in `{"id": "member"}`.
         date_format: As for `strptime`, where the dates are ambiguous or unusual.
@@ -58,14 +58,14 @@ def estimate(
         raise ModelError(f"resamples must be from {_FEWEST_RESAMPLES} to {_MOST_RESAMPLES:,}, not {resamples!r}.")
     if not (isinstance(seed, int | np.integer) and seed >= 0):
         raise ModelError(f"The seed must be a whole number, 0 or more, not {seed!r}.")
-    steps = read_log(log, terminal=terminal, step=step, columns=columns, sheet=sheet, date_format=date_format)
+    steps = read_log(log, terminal=terminal, period=period, columns=columns, sheet=sheet, date_format=date_format)
     random = np.random.default_rng(seed)
     tally = Tally(steps, start, random)
     if criterion is None:
         return Estimate(tally.model, frozen(tally.counts), steps)
     solution = solve(tally.model, criterion, minimize, reward)
     found = assess(tally, solution, resamples, random)
-    if isinstance(criterion, Reach):
+    if isinstance(criterion, Reach) and not math.isnan(found.value):
         value, low, high = np.clip([found.value, *found.interval], 0, 1).tolist()
         found = Assessment(value, (low, high), found.wins)
     return Estimate(tally.model, frozen(tally.counts), steps, (solution, found))
@@ -156,7 +156,9 @@ class Estimate:
             f"Unfinished: {log.unfinished:,}. Gaps skipped: {log.gaps:,}."
         ]
         if not log.is_regular:
-            notes.append("The times are irregular, so each row counts as one step. To skip gaps, give step= (--step).")
+            notes.append(
+                "The times are irregular, so each row counts as a step. To skip gaps, give period= (--period)."
+            )
         if log.unexplored:
             notes.append(f"Never seen to be left, so set aside with the steps into them: {listing(log.unexplored)}.")
         if missing:
@@ -166,9 +168,9 @@ class Estimate:
     def verdict(self) -> str:
         """The value and its interval, in a sentence."""
         low, high = self.interval
-        if math.isnan(self.value):
+        if not math.isfinite(high - low):
             few = len(self.log.histories) < FOLDS
-            cause = f"it has fewer than {FOLDS} steps" if few else "the value is infinite in all or part of it"
+            cause = f"it has fewer than {FOLDS} steps" if few else "the value has no limit in parts of it"
             return f"The fitted model promises {self.promised:.4g}, but the log cannot confirm that: {cause}."
         width = max(high - low, 1e-6 * abs(self.value))
         places = max(1 - math.floor(math.log10(width)), 0) if width else 0

@@ -11,6 +11,7 @@ import numpy as np
 
 from sojourn._arrays import Floats, Integers, Mask
 from sojourn._progress import Progress
+from sojourn.errors import ModelError
 from sojourn.formats.logs import Log
 from sojourn.model import Model, Policy, TimedPolicy
 from sojourn.model.draft import Draft
@@ -100,7 +101,7 @@ class Assessment(NamedTuple):
 
 
 class _Trial(NamedTuple):
-    policy: Policy | TimedPolicy
+    policy: Policy | TimedPolicy | None
     promised: float
     """The policy's value in the model that it was fitted to."""
     overall: float
@@ -118,16 +119,19 @@ def assess(tally: Tally, whole: Solution, resamples: int, random: np.random.Gene
         for draw in range(resamples):
             trial = _trial(tally, whole, np.bincount(random.integers(groups, size=groups), minlength=groups))
             draws[:, draw] = trial[1:]
-            wins += trial.policy.at(0).probabilities()
+            wins += 0 if trial.policy is None else trial.policy.at(0).probabilities()
             progress.update(FOLDS + draw + 1)
     promised = whole.start_value
-    if not (math.isfinite(promised) and np.isfinite(folds).all() and np.isfinite(draws).all()):
+    if not (math.isfinite(promised) and np.isfinite(folds).all()):
         return Assessment(math.nan, (-math.inf, math.inf), wins / resamples)
 
     # The jackknife's pseudo-values. Each is, to first order, the value of a policy in the one fold that it was
     # not fitted to. Unlike that value, it exists when the fold misses some states.
     held_out = folds[0] + FOLDS * (folds[1] - folds[0])
     value = float(held_out.mean())
+    draws = draws[:, np.isfinite(draws).all(axis=0)]
+    if draws.shape[1] < 0.975 * resamples:
+        return Assessment(value, (-math.inf, math.inf), wins / resamples)
     # Where actions nearly tie, the cross-fitted value is noisy, and the bootstrap's correction steady but too small.
     centre = (value + promised - float(np.mean(draws[0] - draws[1]))) / 2
     radius = math.hypot(
@@ -141,13 +145,18 @@ def assess(tally: Tally, whole: Solution, resamples: int, random: np.random.Gene
 
 def _trial(tally: Tally, whole: Solution, weights: Integers | Mask) -> _Trial:
     fit = tally.fit(weights.astype(float))
-    solution = solve(fit.model, whole.criterion, whole.minimize, whole.question.reward)
 
     def carried_over(probabilities: Floats) -> Floats:
-        return np.bincount(fit.choices, probabilities, tally.model.dynamics.n_choices)
+        spread = np.zeros(tally.model.dynamics.n_choices)
+        spread[fit.choices] = probabilities
+        return spread
 
-    policy = _changed(solution.policy, tally.model, carried_over)
-    return _Trial(policy, solution.start_value, _start_value(whole, policy))
+    try:
+        solution = solve(fit.model, whole.criterion, whole.minimize, whole.question.reward)
+        policy = _changed(solution.policy, tally.model, carried_over)
+        return _Trial(policy, solution.start_value, _start_value(whole, policy))
+    except ModelError:  # The question has an answer for the whole log, so this part's total oscillates.
+        return _Trial(None, math.nan, math.nan)
 
 
 def _one_more_outcome(tally: Tally, whole: Solution) -> float:

@@ -1,5 +1,6 @@
 """`sojourn fit`: a model, and perhaps a policy, from a log."""
 
+import math
 from collections.abc import Hashable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -15,6 +16,7 @@ from sojourn.cli.loading import assignments
 from sojourn.cli.output import AsJson, plain, print_json, print_table
 from sojourn.errors import ModelError
 from sojourn.formats import foreign
+from sojourn.formats.tables.numbers import plain_number
 
 _ROWS_SHOWN = 60
 
@@ -31,7 +33,7 @@ def command(
         bool | None, typer.Option("--minimize/--maximize", help="By default a cost is minimized, all else maximized.")
     ] = None,
     reward: Annotated[str | None, typer.Option(help="The reward stream, if there are several.")] = None,
-    step: Annotated[
+    period: Annotated[
         float | None, typer.Option(help="The time that a step takes, in days for dates.", show_default="the usual wait")
     ] = None,
     column: Annotated[
@@ -56,8 +58,8 @@ def command(
         terminal=terminal or (),
         start=start,
         minimize=minimize,
-        reward=float(reward) if reward and reward.lstrip("-").replace(".", "", 1).isdecimal() else reward,
-        step=step,
+        reward=reward if math.isnan(number := plain_number(reward or "")) else number,
+        period=period,
         columns=assignments(column, "--column"),
         sheet=sheet,
         date_format=date_format,

@@ -28,7 +28,11 @@ SPELLINGS = {
     "action": (*transitions.SPELLINGS["action"], "treatment"),
     "reward": (*transitions.SPELLINGS["reward"], "profit"),
     "cost": transitions.SPELLINGS["cost"],
+    "terminated": ("done",),
 }
+END = "(end)"
+"""Where a row leads that is marked as terminated."""
+
 _GAP = 1.5  # Rows this many steps apart have missed one. The slack allows for months and for clock changes.
 
 
@@ -68,13 +72,13 @@ def read_log(
     source: Source,
     *,
     terminal: Target = (),
-    step: float | None = None,
+    period: float | None = None,
     columns: Mapping[str, str] | None = None,
     sheet: str | None = None,
     date_format: str | None = None,
 ) -> Log:
-    if step is not None and not step > 0:
-        raise ModelError(f"The step must be a positive number, not {step!r}.")
+    if period is not None and not period > 0:
+        raise ModelError(f"The period must be a positive number, not {period!r}.")
     table = read_table(source, SPELLINGS, sheet=sheet)
     found = table.find(SPELLINGS, ("state",), columns)
     if "next_state" not in found:
@@ -87,16 +91,22 @@ def read_log(
         raise table.error(f"{table.header[found['state']]!r} is empty in every row.")
     is_terminal = Names("state", states).select(terminal, {})
     ids = _sorted(table.labels(found["id"])).codes[0] if "id" in found else np.arange(len(table))
-    order = _put_in_order(table, found.get("time"), ids, step, date_format)
+    order = _put_in_order(table, found.get("time"), ids, period, date_format)
     ids, row_states, row_actions = ids[order.rows], row_states[order.rows], row_actions[order.rows]
     successors = given[0][order.rows] if given else np.where(order.is_step, np.roll(row_states, -1), EMPTY)
+    if "terminated" in found:
+        ends = table.marks(found["terminated"])[order.rows] & ~np.append(is_terminal, False)[successors]
+        if ends.any():
+            if END in states:
+                raise table.error(f"Terminated rows lead to the state {END!r}, but that name is in use. Rename it.")
+            successors = np.where(ends, len(states), successors)
+            states, is_terminal = [*states, END], np.append(is_terminal, True)
 
     has_ended = np.append(is_terminal, False)
     is_open = (row_states != EMPTY) & ~has_ended[row_states]
     is_counted = is_open & (row_actions != EMPTY) & (successors != EMPTY)
     gaps = np.count_nonzero(is_open & order.continues & ~is_counted)
-    last_states = successors if given else row_states
-    unfinished = np.count_nonzero(~order.continues & ~has_ended[row_states] & ~has_ended[last_states])
+    unfinished = np.count_nonzero(~order.continues & ~has_ended[row_states] & ~has_ended[successors])
     is_unexplored = _set_aside_dead_ends(table, states, is_terminal, row_states, row_actions, successors, is_counted)
     if not is_counted.any():
         raise table.error("No row is followed by another of the same id one step later. Check the ids and times.")
@@ -147,7 +157,7 @@ def _sorted(labels: Labels) -> Labels:
 
 
 def _put_in_order(
-    table: Table, column: int | None, ids: Integers, step: float | None, date_format: str | None
+    table: Table, column: int | None, ids: Integers, period: float | None, date_format: str | None
 ) -> _Order:
     def by(times: Floats) -> _Order:
         rows = np.lexsort((times, ids))
@@ -159,8 +169,8 @@ def _put_in_order(
                 np.sort(rows[ties + 1]),
                 lambda row: f"{table.place(earlier[row])} has the same id and time. Keep one, or give finer times.",
             )
-        length = step or _usual_wait(waits[continues])
-        return _Order(rows, continues, continues & (waits < _GAP * length), bool(step or length < np.inf))
+        length = period or _usual_wait(waits[continues])
+        return _Order(rows, continues, continues & (waits < _GAP * length), bool(period or length < np.inf))
 
     readings = [np.arange(len(table), dtype=float)] if column is None else read_times(table, column, date_format)
     order, *others = map(by, readings)

@@ -47,6 +47,7 @@ def matrix_draft(table: Table, needs_row_names: bool) -> Draft | None:
     states, row_states, column_states = _states(table, layout.names, headers)
     actions, (row_actions,) = table.labels(layout.found["action"]) if "action" in layout.found else (None, (None,))
     rows, columns = np.nonzero(matrix)
+    streams = find_streams(table, layout.found, layout.streams)
     return Draft(
         states=states,
         choice_states=row_states,
@@ -57,11 +58,12 @@ def matrix_draft(table: Table, needs_row_names: bool) -> Draft | None:
         choice_actions=row_actions,
         rewards={
             name: RewardDraft(on_choices=table.numbers(column, strict=False), is_cost=is_cost)
-            for name, (column, is_cost) in find_streams(table, layout.found, layout.streams).items()
+            for name, (column, is_cost) in streams.items()
         },
         source=table.source,
         lines=lines[rows],
         line_name=table.line_name,
+        as_written=lambda stream, line: table.quote_line(streams[str(stream)].column, line),
     )
 
 
@@ -101,20 +103,22 @@ def _holds_words(table: Table, column: int) -> bool:
 
 def _states(table: Table, column: int | None, headers: list[str]) -> tuple[Sequence[Hashable], Integers, Integers]:
     """The states, and the state of each row and of each column."""
-    texts, rows = headers, np.arange(len(headers))
+    texts = headers
+    rows: Integers = np.arange(len(headers))
     if column is not None:
         texts, (rows,) = table.columns[column].encode()
         # A header takes the letter case of its row, where only one row fits.
-        exact = {tidy(text, bool(table.separator)): text for text in texts}
-        folded = {name.casefold(): text for name, text in exact.items()}
-        exact = exact if len(folded) < len(exact) else {name: folded.get(name.casefold(), name) for name in headers}
-        headers = [exact.get(name, name) for name in headers]
+        folded = {tidy(text, bool(table.separator)).casefold(): text for text in texts}
+        if len(folded) == len({tidy(text) for text in texts}):
+            headers = [folded.get(name.casefold(), name) for name in headers]
     position = {text: at for at, text in enumerate(dict.fromkeys(texts + headers))}
     states, places = name_texts(list(position), is_guarded=bool(table.separator))
     places = np.arange(len(states)) if places is None else places
     columns = places[[position[name] for name in headers]]
     if len(repeated := np.flatnonzero(np.bincount(columns) > 1)):
-        raise table.error(f"More than one column is named {listing([states[at] for at in repeated])}. Keep one.")
+        raise table.error(
+            f"More than one column is named {listing([states[at] for at in repeated.tolist()])}. Keep one."
+        )
     if column is not None:
         table.require_filled(column, places[rows] != EMPTY)
     return states, places[rows], columns

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
+from itertools import compress, count
 
 import numpy as np
 
@@ -94,7 +95,7 @@ class _LongTable:
 
     def _as_written(self, stream: str | None, line: int) -> str:
         column = self._found["probability"] if stream is None else self._streams[stream].column
-        return self._table.quote(column, int(np.searchsorted(self._table.lines, line)))
+        return self._table.quote_line(column, line)
 
     def _probabilities(self) -> Floats:
         column = self._found["probability"]
@@ -146,7 +147,8 @@ class _LongTable:
         """Otherwise the error would advise normalizing, which averages the actions."""
 
         def totals(groups: Integers) -> Floats:
-            return np.bincount(np.unique(groups, return_inverse=True)[1], np.nan_to_num(probabilities).clip(0, 2))
+            places = np.unique(groups, return_inverse=True)[1]
+            return np.bincount(places, np.nan_to_num(probabilities).clip(0, 2)).astype(float)
 
         if not self._spare or totals(self._row_states).max() < 1.5:
             return
@@ -167,9 +169,9 @@ class _LongTable:
         is_known[self._successors] = is_known[self._row_states[~self._is_step]] = True
         if is_known[:-1].all() or not isinstance(states[0], str):
             return
-        known = {loose(states[state]): state for state in np.flatnonzero(is_known[:-1]).tolist()}
-        for state in np.flatnonzero(~is_known[:-1]).tolist():
-            if (twin := known.get(loose(states[state]))) is not None:
+        suspects = {loose(states[state]): state for state in np.flatnonzero(~is_known[:-1]).tolist()}
+        for twin in compress(count(), map(suspects.__contains__, map(str.casefold, states))):  # type: ignore[arg-type]
+            if is_known[twin] and (state := suspects.get(loose(states[twin]))) is not None:
                 rows = np.flatnonzero(self._row_states == state)
                 if np.isin(row_actions[rows], row_actions[self._row_states == twin]).any():
                     return  # Either the sums show it, or this model tells such names apart.

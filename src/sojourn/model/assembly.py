@@ -42,7 +42,10 @@ def assemble(draft: Draft) -> Parts:
     states.require_distinct()
     Names("action", draft.actions or ()).require_distinct()
     labels = {str(name): states.select(members, {}) for name, members in draft.labels.items()}
-    terminal = states.select(draft.terminal, labels) | states.select(draft.also_terminal, labels)
+    terminal = np.zeros(len(draft.states), bool)
+    for target in (draft.terminal, draft.also_terminal):
+        if not (isinstance(target, tuple) and not target):  # The default, even if a state is the empty tuple.
+            terminal |= states.select(target, labels)
     initial = None if draft.initial is None else distribution(states, draft.initial)
 
     draft = _in_state_order(draft, terminal)

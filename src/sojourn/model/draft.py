@@ -68,30 +68,31 @@ class Draft:
         **rest: Any,
     ) -> Draft:
         """From one row per transition, in any order. `lines` and `on_transitions` follow the same rows."""
-        keys = row_states.astype(np.int64)
+        is_start = _starts_run(row_states)
         if row_actions is not None:
-            keys *= len(rest["actions"])
-            keys += row_actions
-        starts = np.flatnonzero(_starts_run(keys))
+            is_start |= _starts_run(row_actions)
+        starts = np.flatnonzero(is_start)
         draft = cls(
             choice_states=row_states[starts],
             choice_actions=None if row_actions is None else row_actions[starts],
-            first_transition=np.append(starts, len(keys)),
+            first_transition=np.append(starts, len(row_states)),
             successors=successors,
             probabilities=probabilities,
             **rest,
         )
-        keys = keys[starts]
+        keys: Integers = draft.choice_states.astype(np.int64)
+        if draft.choice_actions is not None:
+            keys = keys * len(rest["actions"]) + draft.choice_actions.astype(np.int64)
         if np.all(keys[1:] > keys[:-1]):
             return draft
         # Each run of adjacent rows stands as a choice so far. Sort the runs, and join those of one choice.
-        order = np.argsort(keys, kind="stable")
-        draft, leads = draft.picked(order), _starts_run(keys[order])
+        order, keys = _sorted_stably(keys)
+        leads = _starts_run(keys)
+        first_transition, transitions = pick_rows(draft.first_transition, order)
         return replace(
-            draft,
-            choice_states=draft.choice_states[leads],
-            choice_actions=None if draft.choice_actions is None else draft.choice_actions[leads],
-            first_transition=draft.first_transition[np.append(leads, True)],
+            draft._with_transitions(order[leads], first_transition[np.append(leads, True)], transitions),
+            choice_states=draft.choice_states[order[leads]],
+            choice_actions=None if draft.choice_actions is None else draft.choice_actions[order[leads]],
         )
 
     def picked(self, choices: Integers) -> Draft:
@@ -118,6 +119,17 @@ class Draft:
             lines=None if self.lines is None else self.lines[transitions],
             rewards={name: stream.picked(choices, transitions) for name, stream in self.rewards.items()},
         )
+
+
+def _sorted_stably(keys: Integers) -> tuple[Integers, Integers]:
+    """The order that sorts `keys`, and the keys in that order."""
+    bits = len(keys).bit_length()
+    if keys.min() < 0 or int(keys.max()).bit_length() + bits > 63:
+        order = np.argsort(keys, kind="stable")
+        return order, keys[order]
+    # NumPy sorts numbers several times faster than it finds their order, so each carries its position along.
+    packed = np.sort(keys << bits | np.arange(len(keys)))
+    return packed & ((1 << bits) - 1), packed >> bits
 
 
 def _starts_run(keys: Integers) -> np.ndarray[Any, Any]:

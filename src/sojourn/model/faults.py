@@ -81,7 +81,7 @@ class _Inspector:
             wrong_sum |= np.isinf(totals)
             wrong_sum[self._choice_of(invalid)] = False
             yield invalid, lambda at: (
-                f"{self._transition(at)}: the probability is {self._cell(None, draft.probabilities, at)}. "
+                f"{self._transition(at)}: the probability is {self._cell(None, draft.probabilities[at], at)}. "
                 "It must be a number from 0 to 1."
             )  # fmt: skip
 
@@ -99,7 +99,7 @@ class _Inspector:
             if stream.on_states is not None:
                 yield _unusable(name, np.where(terminal, 0, stream.on_states), self._state)
             if stream.on_choices is not None:
-                yield _unusable(name, stream.on_choices, self._choice)
+                yield _unusable(name, stream.on_choices, self._choice, self._choice_cell)
             if stream.on_transitions is not None:
                 yield _unusable(name, stream.on_transitions, self._transition, self._cell)
 
@@ -134,11 +134,16 @@ class _Inspector:
 
         return np.flatnonzero(~(continues | terminal)), describe
 
-    def _cell(self, stream: str | None, numbers: Floats, at: int) -> str:
+    def _cell(self, stream: str | None, number: float, transition: int) -> str:
+        """A transition's number, or the text that stands in its place in a table."""
         draft = self._draft
-        if np.isnan(numbers[at]) and draft.as_written and draft.lines is not None:
-            return draft.as_written(stream, draft.lines[at])
-        return f"{numbers[at]:g}"
+        if np.isnan(number) and draft.as_written and draft.lines is not None:
+            return draft.as_written(stream, draft.lines[transition])
+        return f"{number:g}"
+
+    def _choice_cell(self, stream: str, number: float, choice: int) -> str:
+        start, stop = self._draft.first_transition[choice : choice + 2]
+        return self._cell(stream, number, start) if start < stop else f"{number:g}"
 
     def _mistyped(self, state: int) -> str:
         """A near match for a state that nothing leads to."""
@@ -179,10 +184,10 @@ def _unusable(
     name: str,
     rewards: Floats,
     place: Callable[[int], str],
-    show: Callable[[str, Floats, int], str] = lambda _, rewards, at: f"{rewards[at]:g}",
+    show: Callable[[str, float, int], str] = lambda _, number, __: f"{number:g}",
 ) -> _Faults:
     fine = rewards.min(initial=0) >= -LARGEST_REWARD and rewards.max(initial=0) <= LARGEST_REWARD
     places = np.zeros(0, np.int64) if fine else np.flatnonzero(~(np.abs(rewards) <= LARGEST_REWARD))
     what = name if name in ("reward", "cost") else f"reward {name!r}"
     mend = f"It must be a number within ±{LARGEST_REWARD:g}."
-    return places, lambda at: f"{place(at)}: the {what} is {show(name, rewards, at)}. {mend}"
+    return places, lambda at: f"{place(at)}: the {what} is {show(name, rewards[at], at)}. {mend}"

@@ -37,9 +37,10 @@ class RewardStream:
         least, most = np.minimum.reduceat(rewards, starts), np.maximum.reduceat(rewards, starts)
         if np.array_equal(least, most):
             return cls.on_choices(most, is_cost)
-        expected = magnitude = np.where(least == most, most, dynamics.expected(rewards))
+        weighted = dynamics.probabilities * rewards
+        expected = magnitude = np.where(least == most, most, np.add.reduceat(weighted, starts))
         if np.any((least < 0) & (most > 0)):
-            magnitude = dynamics.expected(np.abs(rewards))
+            magnitude = np.add.reduceat(np.abs(weighted, out=weighted), starts)
             # A fair gamble must come out as exactly zero, or repeating it would earn without limit.
             expected[np.abs(expected) <= (dynamics.row_lengths() + 2) * ROUNDOFF * magnitude] = 0
         return cls(expected, magnitude, rewards, is_cost)

@@ -10,6 +10,8 @@ import numpy as np
 from sojourn._arrays import Floats, Integers
 from sojourn.formats.tables.numbers import plain_number
 
+_SWAPPED_MARKS = str.maketrans(",.", ".,")
+
 
 class Column(Protocol):
     """Plain Python holds small files and Polars the rest. All that interprets cells is written over this."""
@@ -21,7 +23,7 @@ class Column(Protocol):
     def texts(self, rows: Integers) -> list[str]:
         """The cells in `rows`. An empty cell is ""."""
 
-    def plain_numbers(self) -> Floats:
+    def plain_numbers(self, decimal_mark: str = ".") -> Floats:
         """A new array, with NaN for each cell that is not a number as programs write them."""
 
     def encode(self, *others: Self) -> tuple[list[str], list[Integers]]:
@@ -37,8 +39,9 @@ class TextColumn:
     def texts(self, rows: Integers) -> list[str]:
         return [self._cells[row] for row in rows.tolist()]
 
-    def plain_numbers(self) -> Floats:
-        return np.fromiter(map(plain_number, self._cells), float, len(self._cells))
+    def plain_numbers(self, decimal_mark: str = ".") -> Floats:
+        cells = self._cells if decimal_mark == "." else (cell.translate(_SWAPPED_MARKS) for cell in self._cells)
+        return np.fromiter(map(plain_number, cells), float, len(self._cells))
 
     def encode(self, *others: Self) -> tuple[list[str], list[Integers]]:
         seen: dict[str, int] = {}

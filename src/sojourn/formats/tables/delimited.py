@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import csv
 import io
+import math
+import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -14,12 +17,14 @@ import charset_normalizer
 
 from sojourn.errors import ModelError
 from sojourn.formats.foreign import COMPRESSED
-from sojourn.formats.tables.headers import ROWS_SEARCHED, Spellings, find_header
+from sojourn.formats.tables.headers import ROWS_SEARCHED, Spellings, find_header, names_of, plain_name
 from sojourn.formats.tables.table import Table
 
 SEPARATORS = "\t;|, "  # A tie goes to the first: a comma may be a decimal mark, and a space part of a name.
 LARGE_BYTES = 2_000_000  # From here on, Polars repays the time that importing it takes.
 _HEAD_BYTES = 1 << 18
+_IRREGULAR = re.compile("[\0\N{REPLACEMENT CHARACTER}]|\r[^\n]")  # Another encoding, or old line ends.
+_AMOUNTS = ("probability", "reward", "cost")  # Never names, so they can be parsed while they are read.
 
 
 class Layout(NamedTuple):
@@ -29,26 +34,19 @@ class Layout(NamedTuple):
 
 
 def read_delimited(path: Path, expected: Spellings) -> Table:
-    try:
-        content: Path | bytes = _unpacked(path) if path.suffix.lower() in COMPRESSED else path
-        size = content.stat().st_size if isinstance(content, Path) else len(content)
-        if size >= LARGE_BYTES and (table := _read_large(content, path.name, expected)):
-            return table
-        text = _decode(content.read_bytes() if isinstance(content, Path) else content, path)
-        layout = _find_layout(text, expected)
-        rows = _records(text, layout.separator)
-        return Table.from_rows(path.name, rows, layout.header_row, layout.separator)
-    except csv.Error as error:
-        raise ModelError(
-            f"{path.name}: This cannot be read as a table: {error}. Look for a stray quotation mark."
-        ) from None
+    content: Path | bytes = _unpacked(path) if path.suffix.lower() in COMPRESSED else path
+    size = content.stat().st_size if isinstance(content, Path) else len(content)
+    if size >= LARGE_BYTES and (table := _read_large(content, path.name, expected)):
+        return table
+    text = _decode(content.read_bytes() if isinstance(content, Path) else content, path)
+    layout = _find_layout(text, expected)
+    return Table.from_rows(path.name, _records(text, layout.separator, path.name), layout.header_row, layout.separator)
 
 
 def _unpacked(path: Path) -> bytes:
     from sojourn.formats.foreign.archives import unpacked
 
-    with unpacked(path) as file:
-        return file.read()
+    return unpacked(path).tobytes()
 
 
 def _read_large(content: Path | bytes, name: str, expected: Spellings) -> Table | None:
@@ -57,16 +55,26 @@ def _read_large(content: Path | bytes, name: str, expected: Spellings) -> Table 
 
     with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as file:
         head = (file.read(_HEAD_BYTES) + file.readline(LARGE_BYTES)).decode("utf-8-sig", "replace")
-    if "\0" in head or "\n" not in head:
+    if _IRREGULAR.search(head):
         return None
     layout = _find_layout(head, expected)
-    if layout.separator == " " or f'{layout.separator} "' in head:
+    has_stray_quote = any(line.count('"') % 2 for line in head.split("\n")[: layout.header_row + 1])
+    if has_stray_quote or layout.separator == " " or f'{layout.separator} "' in head:
         return None
-    return read_regular_csv(content, name, *layout)
+    amounts = {name for role in _AMOUNTS if role in expected for name in names_of(role, expected)}
+    # With another separator, 1.234 might be over a thousand.
+    numeric = [plain_name(text) in amounts and layout.separator == "," for text in layout.header]
+    if any(numeric) and (table := read_regular_csv(content, name, *layout, numeric)):
+        return table
+    return read_regular_csv(content, name, *layout, [False] * len(numeric))
 
 
 def _decode(data: bytes, path: Path) -> str:
-    text = charset_normalizer.from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=10).best()
+    readings = charset_normalizer.from_bytes(
+        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf, preemptive_behaviour=False
+    )
+    # The library's own ranking goes by how much a text looks like prose, and can pass over valid UTF-8.
+    text = min(readings, key=lambda reading: "utf_8" not in reading.could_be_from_charset, default=None)
     if text is None or "\0" in str(text):
         raise ModelError(
             f"{path.name}: This is not text in a known encoding. Save it as CSV UTF-8, or correct its name."
@@ -76,8 +84,16 @@ def _decode(data: bytes, path: Path) -> str:
     return str(text)
 
 
-def _records(text: str, separator: str) -> Iterator[list[str]]:
-    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+def _records(text: str, separator: str, name: str) -> Iterator[list[str]]:
+    """Strictly, because a stray quotation mark would otherwise swallow the rows after it."""
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
+    finished = 0
+    try:
+        for record in reader:
+            finished = reader.line_num
+            yield record
+    except csv.Error as error:
+        raise ModelError(f"{name}: line {finished + 1}: {error}. Look for a stray quotation mark.") from None
 
 
 def _find_layout(text: str, expected: Spellings) -> Layout:
@@ -85,14 +101,12 @@ def _find_layout(text: str, expected: Spellings) -> Layout:
     head = text[:_HEAD_BYTES]
     candidates: list[tuple[tuple[int, bool, int], Layout]] = []
     for separator in [each for each in SEPARATORS if each in head] or ",":
-        try:
-            rows = list(islice(_records(head, separator), ROWS_SEARCHED))
-        except csv.Error:
-            continue
+        rows = list[list[str]]()
+        with suppress(csv.Error):  # If this is the separator, reading the whole file reports it.
+            reader = csv.reader(io.StringIO(head, newline=""), delimiter=separator, skipinitialspace=True)
+            rows.extend(islice(reader, ROWS_SEARCHED))
         header = find_header(rows, expected)
         alike = max(Counter(len(row) for row in rows if len(row) > 1).values(), default=0)
         merit = (header.roles, separator != " " and alike > 1, alike)
-        candidates.append((merit, Layout(separator, header.row, rows[header.row])))
-    if not candidates:
-        raise csv.Error("a cell never ends")
+        candidates.append((merit, Layout(separator, header.row, rows[header.row] if rows else [])))
     return max(candidates, key=lambda candidate: candidate[0])[1]

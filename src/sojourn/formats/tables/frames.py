@@ -15,7 +15,13 @@ from sojourn.errors import ModelError
 from sojourn.formats.foreign.archives import require_memory
 from sojourn.formats.tables.table import Table
 
+_ROWS_TRIED = 10_000
 POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
+
+
+def reason(error: BaseException) -> str:
+    """The gist of a library's error."""
+    return str(error).partition("\n")[0][:200] or type(error).__name__
 
 
 class SeriesColumn:
@@ -26,15 +32,48 @@ class SeriesColumn:
     def texts(self, rows: Integers) -> list[str]:
         return _as_text(self._series.gather(rows)).to_list()
 
-    def plain_numbers(self) -> Floats:
+    def plain_numbers(self, decimal_mark: str = ".") -> Floats:
         series = self._series if self.is_numeric or self._series.dtype == pl.Boolean else _as_text(self._series)
-        return series.cast(pl.Float64, strict=False).to_numpy(writable=True)
+        cells = pl.first()
+        if decimal_mark == "," and series.dtype == pl.String:
+            cells = cells.str.replace_many([",", "."], [".", ","])
+        return _on_all_cores(series, cells.cast(pl.Float64, strict=False)).to_numpy(writable=True)
 
     def encode(self, *others: Self) -> tuple[list[str], list[Integers]]:
-        cells = pl.concat([_as_text(column._series) for column in (self, *others)])
-        distinct = cells.unique(maintain_order=True)
-        codes = cells.cast(pl.Enum(distinct)).to_physical().cast(pl.Int32).to_numpy()
-        return distinct.to_list(), np.split(codes, 1 + len(others))
+        distinct, codes = pl.Series(dtype=pl.String), list[Integers]()
+        for column in (self, *others):
+            cells, lengths = column._series, None
+            # Looking texts up takes most of the time, and sorted columns repeat each many times over.
+            if not cells.dtype.is_object() and 2 * len(cells.head(_ROWS_TRIED).rle()) < _ROWS_TRIED:
+                runs = cells.rle().struct
+                cells, lengths = runs["value"], runs["len"].to_numpy()
+            distinct, positions = _look_up(_as_text(cells), distinct)
+            codes.append(positions if lengths is None else np.repeat(positions, lengths))
+        return distinct.to_list(), codes
+
+
+def _look_up(texts: pl.Series, known: pl.Series) -> tuple[pl.Series, Integers]:
+    """`known` followed by the other distinct `texts`, and the position of each text among them."""
+    found = _positions(texts, known) if len(known) else None
+    new = texts if found is None else texts.filter(found.is_null())
+    added = new.unique(maintain_order=True)
+    if len(added) == len(new):
+        positions = np.arange(len(known), len(known) + len(new), dtype=np.int32)
+    else:
+        positions = _positions(new, added).to_numpy() + len(known)
+    if found is not None:
+        positions = (found.scatter(found.is_null().arg_true(), positions) if len(new) else found).to_numpy()
+    return pl.concat([known, added]), positions
+
+
+def _positions(texts: pl.Series, known: pl.Series) -> pl.Series:
+    """Null for a text that is not known."""
+    return _on_all_cores(texts, pl.first().cast(pl.Enum(known), strict=False).to_physical().cast(pl.Int32))
+
+
+def _on_all_cores(cells: pl.Series, expression: pl.Expr) -> pl.Series:
+    """A series would compute on one."""
+    return cells.to_frame().lazy().select(expression).collect().to_series()
 
 
 def read_frame(frame: Any, source: str | None = None) -> Table:
@@ -79,11 +118,11 @@ def read_columnar(path: Path, is_parquet: bool) -> Table:
         return read_frame(scan.collect(), path.name)
     except (*POLARS_ERRORS, OSError) as error:
         kind = "Parquet" if is_parquet else "Arrow"
-        raise ModelError(f"{path.name}: This is damaged, or is not {kind}: {str(error).splitlines()[0]}") from None
+        raise ModelError(f"{path.name}: This is damaged, or is not {kind}: {reason(error)}") from None
 
 
 def read_regular_csv(
-    content: Path | bytes, name: str, separator: str, header_row: int, header: list[str]
+    content: Path | bytes, name: str, separator: str, header_row: int, header: list[str], numeric: list[bool]
 ) -> Table | None:
     """None if Polars cannot read it."""
     try:
@@ -92,7 +131,7 @@ def read_regular_csv(
             has_header=False,
             separator=separator,
             skip_rows=header_row + 1,
-            schema={str(position): pl.String for position in range(len(header))},
+            schema={str(at): pl.Float64 if is_numeric else pl.String for at, is_numeric in enumerate(numeric)},
             glob=False,
         )
     except POLARS_ERRORS:

@@ -27,6 +27,8 @@ def typed_number(text: str, decimal_mark: str) -> float:
     """NaN unless `text` is a number, with that decimal mark."""
     if len(text) > _LONGEST:
         return math.nan
+    if not text.isascii() and len(text.strip()) > 1 and any(unicodedata.category(each) == "No" for each in text):
+        return math.nan  # Normalizing would turn 1½ into 11/2, and 10² into 102.
     text = unicodedata.normalize("NFKC", text).strip().replace("\N{MINUS SIGN}", "-").replace("\N{FRACTION SLASH}", "/")
     text = _CURRENCY.sub(r"\1", text)
     if text.startswith("(") and text.endswith(")"):

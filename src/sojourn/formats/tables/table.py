@@ -117,11 +117,11 @@ class Table:
     def numbers(self, column: int, *, empty: float = math.nan, strict: bool = True) -> Floats:
         """A new array of finite numbers. Unless `strict`, any other cell gives NaN or infinity, not an error."""
         cells = self.columns[column]
-        numbers = cells.plain_numbers()
+        numbers = cells.plain_numbers("," if self.separator and self._decimal_mark == "," else ".")
         unread = np.isnan(numbers)
-        if not cells.is_numeric and self.separator in (";", "\t") and self._decimal_mark != ".":
-            doubtful = np.flatnonzero(np.abs(numbers) >= 1)  # 1.234 may be over a thousand.
-            unread[doubtful] = ["." in text for text in cells.texts(doubtful)]
+        if not cells.is_numeric and self._points_are_doubtful:
+            large = np.flatnonzero(np.abs(numbers) >= 1)
+            unread[large] = ["." in text for text in cells.texts(large)]
         if len(rows := np.flatnonzero(unread)):
             texts = cells.texts(rows)
             meanings = {text: self._number(text, column) if tidy(text) else empty for text in dict.fromkeys(texts)}
@@ -152,6 +152,9 @@ class Table:
         text = tidy(self.columns[column].texts(np.array([row]))[0])
         return repr(text if len(text) <= 60 else f"{text[:60]}...") if text else "empty"
 
+    def quote_line(self, column: int, line: int) -> str:
+        return self.quote(column, int(np.searchsorted(self.lines, line)))
+
     def require_filled(self, column: int, filled: Mask) -> None:
         if not filled.all():
             raise self.faults(np.flatnonzero(~filled), lambda row: f"{self.header[column]!r} is empty. Fill it in.")
@@ -179,19 +182,22 @@ class Table:
         """The mark that the table's numbers agree on, if any."""
         texts = {text for column in self.columns[:20] for text in column.texts(self._sample)}
         marks = decimal_marks(text for text in texts if "." in text or "," in text)
-        if marks == {","} and self.separator in (";", "\t"):
-            return ","
-        return "." if marks == {"."} else None
+        return marks.pop() if len(marks) == 1 else None
+
+    @property
+    def _points_are_doubtful(self) -> bool:
+        """Whether 1.234 may well be over a thousand. In a workbook, it may be a true number among typed ones."""
+        return (self.separator, self._decimal_mark) in ((";", None), (None, ","))
 
     def _number(self, text: str, column: int) -> float:
         by_point = typed_number(text, ".")
         if self._decimal_mark == "." and not math.isnan(by_point):
             return by_point
         by_comma = typed_number(text, ",")
-        if math.isnan(by_point) or self._decimal_mark == ",":
-            return by_point if math.isnan(by_comma) else by_comma
-        if math.isnan(by_comma) or by_comma == by_point or ("," not in text and self.separator != ";"):
-            return by_point
+        if math.isnan(by_point) or math.isnan(by_comma) or by_comma == by_point:
+            return by_comma if math.isnan(by_point) else by_point
+        if not (self._decimal_mark is None if "," in text else self._points_are_doubtful):
+            return by_comma if self._decimal_mark == "," else by_point
         texts, (codes,) = self.columns[column].encode()
         raise self.faults(
             np.flatnonzero(codes == texts.index(text))[:1],

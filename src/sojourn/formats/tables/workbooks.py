@@ -12,7 +12,7 @@ import fastexcel
 import polars as pl
 
 from sojourn.errors import ModelError, unknown
-from sojourn.formats.tables.frames import POLARS_ERRORS, table_of
+from sojourn.formats.tables.frames import POLARS_ERRORS, reason, table_of
 from sojourn.formats.tables.headers import ROWS_SEARCHED, Spellings, find_header
 from sojourn.formats.tables.table import Table
 
@@ -45,7 +45,7 @@ def read_workbook(path: Path, expected: Spellings, sheet: str | None) -> Table:
     except ModelError:
         raise
     except (*_DAMAGE, ValueError) as error:
-        raise ModelError(f"{path.name}: This is damaged, or is not a workbook: {str(error).splitlines()[0]}") from None
+        raise ModelError(f"{path.name}: This is damaged, or is not a workbook: {reason(error)}") from None
     start = headers[best].row + 1
     columns = [_in_full(*pair)[start:] for pair in zip(sheets[best], numbers, strict=True)]
     return table_of(path.name, list(tops[best][start - 1]), columns, start + 1)
