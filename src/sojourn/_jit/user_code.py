@@ -1,7 +1,7 @@
 """Compiling users' plain functions, and storing their tuples in arrays. Importing this module imports Numba."""
 
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
@@ -9,7 +9,9 @@ import numba
 from llvmlite import ir
 from numba import types
 from numba.core.errors import TypingError
-from numba.extending import intrinsic, overload
+from numba.extending import overload
+
+intrinsic: Callable[[Any], Callable[..., Any]] = numba.extending.intrinsic
 
 _WORD = ir.IntType(64)
 _LIBRARIES = {"numba", "numpy", "scipy", *sys.stdlib_module_names}

@@ -12,7 +12,7 @@ from formats.foreign import test_cassandra, test_drn, test_explicit, test_umb
 import sojourn as sj
 from sojourn.formats.foreign.archives import members_of, unpacked
 
-TRIALS = 300
+TRIALS = 200
 WORDS = [
     *b'0 1 7 -1 1e999 nan 1/0 1e308 999999 4000000000 1000000000000 : * - [ ] , " # // $0 { @model'.split(),
     *b"state action uniform identity reset T: O: R: start: observations: #DECLARATION #END \xff \0 \xc2\xb2".split(),

@@ -22,12 +22,12 @@ rewards "flips" [fair] true: 1; [bent] true: 1; endrewards
 
 
 def storm_values(path, question):
-    theirs = (stormpy.build_model_from_umb if path.suffix == ".umb" else stormpy.build_model_from_drn)(str(path))
+    theirs = (stormpy.build_model_from_umb if ".umb" in path.suffixes else stormpy.build_model_from_drn)(str(path))
     result = stormpy.model_checking(theirs, stormpy.parse_properties(question)[0])
     return [result.get_value(state) for state in range(theirs.nr_states)]
 
 
-@pytest.mark.parametrize("name", ["m.umb", "m.drn"])
+@pytest.mark.parametrize("name", ["m.umb", "m.drn", "m.umb.xz", "m.drn.gz"])
 @pytest.mark.parametrize("goal", ["min", "max"])
 def test_storm_gets_the_same_values(rich_model, tmp_path, name, goal):
     sj.write(rich_model, tmp_path / name)

@@ -48,10 +48,7 @@ def read_draft(path: Path, **options: Any) -> Draft:
 
 def write(model: Model, path: Path) -> None:
     """Save `model` as UMB or DRN, compressed if the name ends in .gz or .xz."""
-    from sojourn.formats.foreign.archives import packed
-
     suffix = plain_name(path).suffix.lower()
     if suffix not in _WRITERS:
         raise ModelError(f"{path.name}: Sojourn reads {suffix} files but does not write them. Use .umb or .drn.")
-    with packed(path) as file:
-        importlib.import_module(f"{__name__}.{_WRITERS[suffix]}").write(model, file)
+    importlib.import_module(f"{__name__}.{_WRITERS[suffix]}").write(model, path)

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
+import importlib
 import io
 import lzma
 import mmap
 import os
 import posixpath
 import tarfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
-from isal import igzip, isal_zlib  # Twice as fast as zlib, which would be half the time of loading a UMB file.
 from numpy.typing import NDArray
 
 from sojourn._files import atomic_write
@@ -25,6 +25,9 @@ FREELY_UNPACKED = 2**28
 MOST_GROWTH = 500
 _WORKING_COPIES = 3  # A reader holds the file, what it has parsed, and the model.
 _PIECE = 2**20
+
+# ISA-L inflates twice as fast as zlib, which would take half the time of loading a UMB file.
+igzip: Any = importlib.import_module("isal.igzip")
 
 Bytes = NDArray[np.uint8]
 
@@ -54,7 +57,7 @@ def unpacked(path: Path) -> Bytes:
                 return _read_within_limits(igzip.open(file), file, min(likely_size, MOST_GROWTH * size))
             if content[:6].tobytes() == b"\xfd7zXZ\0":
                 return _read_within_limits(lzma.open(file), file, size)
-        except (EOFError, igzip.BadGzipFile, isal_zlib.error, lzma.LZMAError) as error:
+        except (EOFError, igzip.BadGzipFile, igzip.isal_zlib.error, lzma.LZMAError) as error:
             raise ModelError(f"The compressed file is truncated or damaged: {error}.") from None
     return content
 
@@ -77,7 +80,7 @@ def _read_within_limits(stream: Any, source: IO[bytes], likely_size: int) -> Byt
 
 
 @contextmanager
-def packed(path: Path) -> Iterator[IO[bytes] | io.BufferedIOBase]:
+def _packed(path: Path) -> Iterator[Any]:
     """A file to write, atomically, and compressed as its name says."""
     with atomic_write(path) as file:
         if path.suffix.lower() == ".gz":
@@ -88,6 +91,14 @@ def packed(path: Path) -> Iterator[IO[bytes] | io.BufferedIOBase]:
                 yield squeezed
         else:
             yield file
+
+
+def write_archive(path: Path, members: Iterable[tuple[str, bytes]]) -> None:
+    with _packed(path) as file, tarfile.TarFile(fileobj=file, mode="w", copybufsize=_PIECE) as archive:
+        for name, content in members:
+            member = tarfile.TarInfo(name)
+            member.size = len(content)
+            archive.addfile(member, io.BytesIO(content))
 
 
 def members_of(content: Bytes) -> dict[str, Bytes]:

@@ -186,7 +186,7 @@ class _Reader:
         lengths = np.searchsorted(rows, wanted, side="right") - starts
         require_memory(80 * int(lengths.sum()), "Averaging its rewards over the observations")
         owners, seen = np.repeat(np.arange(len(wanted)), lengths), spans(starts, lengths)
-        totals = np.bincount(owners, np.where(chances < 0, np.nan, chances)[seen], len(wanted))
+        totals = np.bincount(owners, np.where(chances < 0, np.nan, chances)[seen], len(wanted)).astype(float)
         if len(wrong := np.flatnonzero(~is_rounding(totals))):
             action, state = self._labels["action"][actions[wrong[0]]], self._labels["state"][successors[wrong[0]]]
             raise ModelError(f"The probabilities of 'O: {action} : {state}' must be non-negative and sum to 1.")

@@ -194,7 +194,8 @@ def _rewards(names: list[str], *parts: tuple[Sequence[tuple[Any, list[float]]], 
 
     tables = [(table(read), texts.codes) for read, texts in parts]
     names = numbered.name_streams([*names, *(f"rew{at}" for at in range(len(names), width))])
-    return {
-        name: RewardDraft(*(cells[at][codes] if cells[at].any() else None for cells, codes in tables))
-        for at, name in enumerate(names)
-    }
+    streams = {}
+    for at, name in enumerate(names):
+        on_states, on_choices = (cells[at][codes] if cells[at].any() else None for cells, codes in tables)
+        streams[name] = RewardDraft(on_states, on_choices)
+    return streams

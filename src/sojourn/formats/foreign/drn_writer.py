@@ -4,23 +4,35 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from typing import IO
+from pathlib import Path
 
 import numpy as np
 
 from sojourn._arrays import Mask
+from sojourn._files import atomic_write
 from sojourn.errors import listing
-from sojourn.formats.foreign import numbered
+from sojourn.formats.foreign import numbered, plain_name
+from sojourn.formats.foreign.archives import write_archive
 from sojourn.model.assembly import NO_ACTION
 from sojourn.model.process import MDP, Model
 
 _TRANSITIONS_AT_ONCE = 2**18
 
 
-def write(model: Model, file: IO[bytes]) -> None:
+def write(model: Model, path: Path) -> None:
+    starts = numbered.start_states(model)
+    if path == plain_name(path):
+        with atomic_write(path) as file:
+            file.writelines(_pieces(model, starts))
+    else:  # Storm reads a compressed file only if it is an archive.
+        write_archive(path, [(plain_name(path).name, b"".join(_pieces(model, starts)))])
+    if lost := list(_losses(model, starts)):
+        numbered.tell(f"DRN has no place for {', or '.join(lost)}. UMB keeps everything.")
+
+
+def _pieces(model: Model, starts: Mask) -> Iterator[bytes]:
     dynamics = model.dynamics
     streams = _distinct_words(model.rewards, r"\s")
-    starts = np.arange(dynamics.n_states) == 0 if model.initial is None else model.initial > 0
     sets = {**({"terminal": model.is_terminal} if model.is_terminal.any() else {}), **model.labels, "init": starts}
     labels = dict(zip(_distinct_words(sets, r'["\r\n]'), sets.values(), strict=True))
     actions = dict(enumerate(_distinct_words(map(str, model.actions), r"\s|^[\[:]")))
@@ -35,15 +47,13 @@ def write(model: Model, file: IO[bytes]) -> None:
         f"@nr_choices\n{dynamics.n_choices}",
         "@model\n",
     ]
-    file.write("\n".join(header).encode())
+    yield "\n".join(header).encode()
     first = dynamics.first_transition[dynamics.first_choice]
     start = 0
     while start < dynamics.n_states:
         stop = min(int(np.searchsorted(first, int(first[start]) + _TRANSITIONS_AT_ONCE)), dynamics.n_states)
-        file.write("".join(_lines(model, range(start, stop), labels, actions)).encode())
+        yield "".join(_lines(model, range(start, stop), labels, actions)).encode()
         start = stop
-    if lost := list(_losses(model, starts)):
-        numbered.tell(f"DRN has no place for {', or '.join(lost)}. UMB keeps everything.")
 
 
 def _distinct_words(names: Iterable[str], forbidden: str) -> list[str]:

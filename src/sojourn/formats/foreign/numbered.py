@@ -13,6 +13,7 @@ from sojourn.errors import ModelError
 from sojourn.model.draft import Draft
 from sojourn.model.dynamics import MOST_TRANSITIONS
 from sojourn.model.names import Names
+from sojourn.model.process import Model
 
 UNNAMED = ("", "__NOLABEL__")
 _REFUSED = {
@@ -49,6 +50,11 @@ def as_label(name: str) -> Hashable:
 
 def equally_likely(states: Mask) -> Floats | None:
     return states / np.count_nonzero(states) if states.any() else None
+
+
+def start_states(model: Model) -> Mask:
+    """Model checkers need an initial state, so a model without a start is written with its first."""
+    return np.arange(len(model.states)) == 0 if model.initial is None else model.initial > 0
 
 
 def name_choices(draft: Draft, first_choice: Integers, names: Sequence[str], numbers: Integers | None) -> None:

@@ -23,6 +23,7 @@ OURS = "sojourn"
 OUR_VERSION = 1
 
 _ENTITIES = ("states", "choices", "branches")
+_PLAIN_NUMBERS = {"double": "<f8", "int": "<i8", "uint": "<u8"}
 
 
 def read(path: Path) -> Draft:
@@ -107,6 +108,9 @@ class _Reader:
             numbers = self._array("actions/choices/values.bin", "<u4", self._counts["choices"])
             # The loops of terminal states have an action past the last. They are dropped.
             draft.choice_actions = numbers * ~terminal[draft.choice_states] if terminal.any() else numbers.copy()
+        for position, name in enumerate(ours["branch-rewards"]):
+            rewards = self._numbers(f"{OURS}/branch-to-reward-{position}.bin", "branches", {"type": "double"})
+            draft.rewards[name] = RewardDraft(on_transitions=rewards)
         for name in ours["costs"]:
             draft.rewards[name].is_cost = True
         return draft
@@ -160,8 +164,8 @@ class _Reader:
         kind, count = declared["type"], self._counts[entity]
         if kind.endswith("interval"):
             raise numbered.unsupported("an interval model")
-        if kind in ("double", "int", "uint"):
-            return self._array(name, f"<{kind[0].replace('d', 'f')}8", count).astype(float)
+        if kind in _PLAIN_NUMBERS:
+            return self._array(name, _PLAIN_NUMBERS[kind], count).astype(float)
         bits = declared.get("size", 128)
         if kind != "rational" or bits <= 0 or bits % 128:
             raise ModelError(f"{name} has the type {declared}, which is not a kind of number that UMB allows.")

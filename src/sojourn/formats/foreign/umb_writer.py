@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import io
 import json
 import re
-import tarfile
-from typing import IO, Any
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sojourn._arrays import Mask
-from sojourn.formats.foreign import spelling
+from sojourn.formats.foreign import numbered, spelling
+from sojourn.formats.foreign.archives import write_archive
 from sojourn.formats.foreign.umb import OUR_VERSION, OURS, VERSION
 from sojourn.model.process import MDP, Model
 
@@ -20,14 +20,9 @@ _DOUBLE = {"type": "double", "size": 64}
 _BOOL = {"type": "bool", "size": 1}
 
 
-def write(model: Model, file: IO[bytes]) -> None:
-    contents = _Contents(model)
-    with tarfile.open(fileobj=file, mode="w", copybufsize=2**20) as archive:  # type: ignore[call-overload]
-        for name, (array, dtype) in contents.members.items():
-            content = array.astype(dtype, copy=False).tobytes()
-            member = tarfile.TarInfo(name)
-            member.size = len(content)
-            archive.addfile(member, io.BytesIO(content))
+def write(model: Model, path: Path) -> None:
+    members = _Contents(model).members.items()
+    write_archive(path, ((name, array.astype(dtype, copy=False).tobytes()) for name, (array, dtype) in members))
 
 
 class _Contents:
@@ -35,7 +30,7 @@ class _Contents:
 
     def __init__(self, model: Model) -> None:
         dynamics = model.dynamics
-        starts = np.arange(dynamics.n_states) == 0 if model.initial is None else model.initial > 0
+        starts = numbered.start_states(model)
         self._annotations: dict[str, dict[str, Any]] = {}
         self.members: dict[str, tuple[NDArray[Any], str]] = {
             "state-to-choices.bin": (dynamics.first_choice, "<u8"),
@@ -53,10 +48,7 @@ class _Contents:
         for name, members in model.labels.items():
             self._annotate("aps", name, "states", _BOOL, _bits(members), "u1")
         for name, stream in model.rewards.items():
-            if stream.per_transition is None:
-                self._annotate("rewards", name, "choices", _DOUBLE, stream.expected, "<f8")
-            else:
-                self._annotate("rewards", name, "branches", _DOUBLE, stream.per_transition, "<f8")
+            self._annotate("rewards", name, "choices", _DOUBLE, stream.expected, "<f8")
         self._add_ours(model, starts)
         index = {
             "format-version": VERSION,
@@ -80,8 +72,15 @@ class _Contents:
 
     def _add_ours(self, model: Model, starts: Mask) -> None:
         weighted = model.initial is not None and np.ptp(model.initial[starts]) > 0
+        # Storm refuses branch rewards where a target repeats, so other tools see only each choice's mean.
+        detailed = {
+            name: each.per_transition for name, each in model.rewards.items() if each.per_transition is not None
+        }
+        for position, rewards in enumerate(detailed.values()):
+            self.members[f"{OURS}/branch-to-reward-{position}.bin"] = rewards, "<f8"
         ours = {
             "version": OUR_VERSION,
+            "branch-rewards": list(detailed),
             "named-states": model.states != range(len(model.states)),
             "costs": [name for name, stream in model.rewards.items() if stream.is_cost],
             "start": "none" if model.initial is None else "weighted" if weighted else "even",

@@ -59,7 +59,7 @@ class WildcardTable:
     def _groups(self) -> list[_Entries]:
         indices = self._rows[:, :-2].astype(np.int64)
         patterns = (indices != ANY) @ (1 << np.arange(len(self.shape)))
-        keys = np.maximum(indices, 0) @ self._strides
+        keys = np.ravel_multi_index(tuple(np.maximum(indices, 0).T), self.shape)
         groups = []
         for pattern in np.flatnonzero(np.bincount(patterns)):
             times = np.flatnonzero(patterns == pattern)[::-1]

@@ -149,7 +149,7 @@ class _Search:
         self.counts = np.array([0, len(rules.seeds), 0, 0, 0])
         self._state_words = _packed(rules.seeds)
         self._has_ended = np.array(rules.seed_has_ended)
-        self._action_words = np.empty((0, len(list(_leaves(next(iter(begun.actions), 0))))), np.int64)
+        self._action_words: Integers = np.empty((0, len(list(_leaves(next(iter(begun.actions), 0))))), np.int64)
         self._choices = np.empty((3, 0), np.uint32)
         self._successors, self._probabilities = np.empty(0, np.uint32), np.empty(0)
         self._rewards = np.empty((len(self._streams), 0))
@@ -280,8 +280,9 @@ def _compare(draft: Draft, position: np.uint32, expected: Draft) -> None:
     found = draft.picked(np.arange(first, last))
 
     def labels(each: Draft) -> list[Any]:
-        actions = [] if each.actions is None else [each.actions[number] for number in each.choice_actions]  # type: ignore[union-attr]
-        return [actions, [each.states[state] for state in each.successors.tolist()], each.first_transition.tolist()]
+        actions = () if each.choice_actions is None else each.choice_actions.tolist()
+        successors = [each.states[state] for state in each.successors.tolist()]
+        return [[(each.actions or ())[number] for number in actions], successors, each.first_transition.tolist()]
 
     def numbers(each: Draft) -> Any:
         return np.ravel([each.probabilities, *(stream.on_transitions for stream in each.rewards.values())])
