@@ -44,6 +44,7 @@ _PACKAGES = {
     "solvers": ("Solution", "evaluate", "solve"),
     "formats": ("read", "read_policy", "write", "write_policy", "write_table"),
     "analysis": ("estimate",),
+    "learning": ("agents", "learn"),
     "bandits": (),
     "plots": (),
     "problems": (),

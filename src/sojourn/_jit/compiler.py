@@ -14,6 +14,7 @@ import numba
 from numba.core import event
 from numba.extending import register_jitable
 
+from sojourn._jit import hints
 from sojourn._jit.kernels import HELPERS
 
 _lock = threading.Lock()
@@ -93,4 +94,5 @@ class _Announcer(event.Listener):  # type: ignore[misc]
         pass
 
 
+hints.register()
 event.register("numba:compile", _Announcer())

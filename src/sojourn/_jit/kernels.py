@@ -5,6 +5,7 @@ Python that serves both ways. It must mean the same in both: in particular, NumP
 wrap below zero where Numba's widen, so convert with `np.int64` before subtracting.
 """
 
+import sys
 import time
 from collections.abc import Callable
 from functools import update_wrapper
@@ -19,6 +20,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # A kernel is compiled when its arrays have this many elements, or it has been interpreted this long.
 INTERPRETED_ELEMENTS = 50_000
+ONCE_IMPORTED = 10  # Numba's import is most of the price, so after it the first limit is this many times lower.
 INTERPRETED_SECONDS = 0.25
 
 HELPERS: set[FunctionType] = set()
@@ -52,7 +54,8 @@ class Kernel(Generic[_Arguments, _Result]):
     def __call__(self, *arguments: _Arguments.args, **named: _Arguments.kwargs) -> _Result:
         if self._compiled is not None:
             return self._compiled(*arguments, **named)
-        if self._seconds_interpreted >= INTERPRETED_SECONDS or _elements(arguments) >= INTERPRETED_ELEMENTS:
+        elements = _elements(arguments) * (ONCE_IMPORTED if "sojourn._jit.compiler" in sys.modules else 1)
+        if self._seconds_interpreted >= INTERPRETED_SECONDS or elements >= INTERPRETED_ELEMENTS:
             return self.compiled(*arguments, **named)
         start = time.perf_counter()
         with np.errstate(all="ignore"):  # Compiled code does not warn either.

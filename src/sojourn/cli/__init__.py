@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import io
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -10,7 +11,19 @@ import typer
 
 from sojourn.errors import NotConverged
 
-COMMANDS = ("solve", "evaluate", "check", "analyze", "simulate", "convert", "fit", "bandit", "reproduce")
+COMMANDS = (
+    "solve",
+    "evaluate",
+    "check",
+    "analyze",
+    "simulate",
+    "convert",
+    "fit",
+    "bandit",
+    "learn",
+    "play",
+    "reproduce",
+)
 
 BAD_INPUT = 1
 NOT_CONVERGED = 3
@@ -35,6 +48,8 @@ def _overview(
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run the command line and exit."""
     arguments = sys.argv[1:] if arguments is None else list(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name may be outside the terminal's character set.
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
     app.callback()(_overview)
     # Importing only the command that was asked for keeps start-up short.

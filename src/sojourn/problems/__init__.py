@@ -3,13 +3,15 @@
 from collections.abc import Callable
 
 from sojourn.model import Model
+from sojourn.problems.golf import golf
 from sojourn.problems.lectures import gridworld, recycling_robot, workday
 
-__all__ = ["BUILT_IN", "gridworld", "recycling_robot", "workday"]
+__all__ = ["BUILT_IN", "golf", "gridworld", "recycling_robot", "workday"]
 
 BUILT_IN: dict[str, Callable[[], Model]] = {
     "workday": workday,
     "recycling-robot": recycling_robot,
     "gridworld": gridworld,
+    "golf": golf,
 }
 """The names that the command line accepts in place of a file."""

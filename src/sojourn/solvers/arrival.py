@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from sojourn._arrays import ROUNDOFF, Floats, Indices, Mask
-from sojourn.solvers.certificates import Bracket, shape
+from sojourn.solvers.certificates import Bracket, padded_excess, proves_radius, shape
 from sojourn.solvers.driver import Run
 from sojourn.solvers.goals import TINY, ResidualGoal
 from sojourn.solvers.linear.matrix import is_small
@@ -41,7 +41,7 @@ def first_guess(reduced: Reduced) -> tuple[Floats, Indices]:
 
 def _refine(reduced: Reduced, tolerance: float, pointwise: bool, run: Run) -> tuple[Floats, Floats, Indices]:
     """Solve, bound the error, and while that is too large solve for the error as a problem of its own."""
-    dynamics, rewards, slack = reduced.dynamics, reduced.rewards, reduced.slack.copy()
+    dynamics, rewards, slack = reduced.dynamics, reduced.rewards, reduced.slack
     size = dynamics.n_states
     relative = _MACHINE_PRECISION if is_small(size) else max(tolerance / _EXPECTED_STEPS, _MACHINE_PRECISION)
     goal = ResidualGoal(relative, np.full(size, _FLOOR), pointwise)
@@ -52,7 +52,9 @@ def _refine(reduced: Reduced, tolerance: float, pointwise: bool, run: Run) -> tu
         values = values + correction
         rewards = shape(dynamics, rewards, slack, correction)
         scale = np.abs(values) + TINY if pointwise else np.full(size, np.abs(values).max() + TINY)
-        radius, residual = _radius(reduced, rewards, slack, choices, scale, run)
+        radius, residual = _radius(
+            reduced, rewards, slack, choices, scale, 0.0 if is_small(size) else tolerance / 2, run
+        )
         with np.errstate(over="ignore"):
             error = float((radius / scale).max())
         if best is not None and not error < best[0] / 2 and best[0] < np.inf:
@@ -67,27 +69,19 @@ def _refine(reduced: Reduced, tolerance: float, pointwise: bool, run: Run) -> tu
 
 
 def _radius(
-    reduced: Reduced, advantages: Floats, slack: Floats, choices: Indices, scale: Floats, run: Run
+    reduced: Reduced, advantages: Floats, slack: Floats, choices: Indices, scale: Floats, enough: float, run: Run
 ) -> tuple[Floats, float]:
-    """A w ≥ 0 with w(s) > a(c) + Σ p(c, t) w(t) for every choice, or infinity; and the largest a(c) / scale(s).
+    """A radius that `proves_radius` accepts, or infinity; and the largest residual as a share of `scale`.
 
-    Here a is the most that an advantage can be, or for the policy's own choices the most that it can be in size.
-    Then no policy earns over v + w, and this one ends and earns at least v - w. The search for w is trusted no
-    more than the search for v: only the last check counts.
+    The radius is the value of the same process when it earns each choice's excess and a margin. Any value above
+    that will do, so the search starts from `enough` times the scale and ends once nothing rises.
     """
     dynamics = reduced.dynamics
-    excess = advantages.copy()
-    excess[choices] = np.abs(excess[choices])
-    excess += slack * (1 + 1e-6)
-    with np.errstate(over="ignore"):
-        residual = float((np.maximum.reduceat(excess, dynamics.first_choice[:-1])[1:] / scale[1:]).max())
-    margin = min(residual, 1e3) * scale + 4 * _FLOOR
-    padded = excess + np.repeat(margin, np.diff(dynamics.first_choice))
-    padded[0] = 0
-    radius = np.zeros(len(scale))
-    settle(reduced, padded, radius, choices.copy(), ResidualGoal(0.0, 0.75 * margin, True), run)
-    check_slack = np.zeros(len(excess))
-    check = shape(dynamics, excess, check_slack, radius) + check_slack * (1 + 1e-6)
-    if not (check[1:].max() < 0 and radius.min() >= 0):
+    padded, residual = padded_excess(dynamics, advantages, slack, choices, scale)
+    radius = enough * scale
+    radius[0] = 0
+    goal = ResidualGoal(0.0, 0.75 * residual * scale + _FLOOR, True, rises_only=enough > 0)
+    settle(reduced, padded, radius, choices.copy(), goal, run)
+    if not proves_radius(dynamics, advantages, slack, choices, radius):
         radius[1:] = np.inf
     return radius, residual

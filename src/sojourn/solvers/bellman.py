@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -14,7 +15,9 @@ from sojourn._parallel import blocks, run_all
 from sojourn.model.dynamics import Dynamics
 from sojourn.solvers.rows import ONE, Index, rounding, weighted_sum
 
-_NOWHERE = np.zeros(0)
+NO_SCORES = np.zeros(0)
+RawExtremes: TypeAlias = tuple[float, float, float, float, int]
+NO_EXTREMES = (math.inf, -math.inf, math.inf, -math.inf, 0)
 
 
 class Extremes(NamedTuple):
@@ -53,38 +56,38 @@ class Equations:
         self.choices = slice(first, last)
         self.n_choices = last - first
         self.n_transitions = int(dynamics.first_transition[last]) - int(dynamics.first_transition[first])
-        self.blocks = blocks(self.start, self.stop, self.n_transitions + 2 * self.n_choices)
+        self.blocks = blocks(first, last, self.n_transitions + 2 * self.n_choices)
+        if len(self.blocks) == 1:
+            self.blocks = [(self.start, self.stop)]
+        else:  # Equal shares of the choices, as ranges of states.
+            cuts = np.searchsorted(dynamics.first_choice, np.array(self.blocks, np.uint32))
+            self.blocks = [(begin, end) for begin, end in cuts.tolist() if begin < end]
 
     @cached_property
     def rounding(self) -> float:
         """The relative rounding error of any expectation."""
-        first = self.dynamics.first_transition
-        return rounding(int((first[1:] - first[:-1]).max()))
+        return rounding(_longest_row(self.dynamics.first_transition))
 
     def first_choices(self) -> Indices:
         return self.dynamics.first_choice[:-1].copy()
 
     def back_up(
-        self,
-        values: Floats,
-        improved: Floats,
-        choices: Indices,
-        drift: float = math.inf,
-        ceilings: Floats | None = None,
+        self, values: Floats, improved: Floats, choices: Indices, scores: Floats = NO_SCORES, drift: float = 0.0
     ) -> Backup:
         """Set `improved` to Tv, and `choices` to a greedy policy that keeps its old choice in a tie.
 
-        A choice is skipped when its ceiling plus `drift` cannot beat the best so far, so the caller must know
-        that sum to bound its value. The ceilings are the rewards, or else `ceilings`, which are then kept fresh.
+        `scores`, if given, receives the value of each choice less `drift`.
         """
-        known, fresh = (self.rewards, _NOWHERE) if ceilings is None else (read_only(ceilings), ceilings)
-        shared = (self.dynamics, self.rewards, self.discount, values, known, drift, fresh, improved, choices)
+        shared = (self.dynamics, self.rewards, self.discount, values, scores, drift, improved, choices)
+        return Backup(values, improved, choices, self.sweep(_back_up, shared))
+
+    def sweep(self, backup_kernel: Callable[..., tuple[Any, ...]], shared: tuple[Any, ...]) -> Extremes:
+        """Run a kernel on all cores, and join the extremes of its blocks."""
         if len(self.blocks) == 1:
-            return Backup(values, improved, choices, Extremes(*_back_up(*shared, self.start, self.stop)))
-        lows, highs, least, most, switches = zip(
-            *run_all(lambda block: _back_up(*shared, *block), self.blocks), strict=True
-        )
-        return Backup(values, improved, choices, Extremes(min(lows), max(highs), min(least), max(most), sum(switches)))
+            return Extremes(*backup_kernel(*shared, self.start, self.stop))
+        results = run_all(lambda block: backup_kernel(*shared, *block), self.blocks)
+        lows, highs, least, most, switches = zip(*results, strict=True)
+        return Extremes(min(lows), max(highs), min(least), max(most), sum(switches))
 
     def action_values(self, values: Floats) -> Floats:
         """r(c) + discount Σ p(c, t) v(t) for every choice."""
@@ -98,10 +101,58 @@ class Equations:
         _gauss_seidel(self.dynamics, self.rewards, self.discount, values, choices, self.start, self.stop)
 
 
+@kernel
+def _longest_row(first_transition: Indices) -> int:
+    longest = np.uint32(0)
+    for choice in range(len(first_transition) - 1):
+        longest = max(longest, np.uint32(first_transition[choice + 1] - first_transition[choice]))
+    return int(longest)
+
+
 @helper
 def action_value(dynamics: Dynamics, rewards: Floats, discount: float, values: Floats, choice: Index) -> Any:
     start, stop = dynamics.first_transition[choice], dynamics.first_transition[np.uint64(choice) + ONE]
     return rewards[choice] + discount * weighted_sum(dynamics.probabilities, dynamics.successors, start, stop, values)
+
+
+@helper
+def _best_choice(
+    dynamics: Dynamics,
+    rewards: Floats,
+    discount: float,
+    values: Floats,
+    scores: Floats,
+    drift: float,
+    state: Index,
+    held: Index,
+) -> tuple[float, Index]:
+    """The loop has no branch on a value, which the processor would guess wrongly."""
+    best = -math.inf
+    chosen = held = np.uint64(held)
+    for choice in range(
+        np.uint64(dynamics.first_choice[state]), np.uint64(dynamics.first_choice[np.uint64(state) + ONE])
+    ):
+        value = action_value(dynamics, rewards, discount, values, choice)
+        if len(scores):
+            scores[choice] = value - drift
+        chosen = np.uint64(choice) if value > best else chosen
+        best = max(best, value)
+    if chosen != held and action_value(dynamics, rewards, discount, values, held) == best:
+        chosen = held
+    return best, chosen
+
+
+@helper
+def widened(extremes: RawExtremes, value: float, improved: float, switched: bool) -> RawExtremes:
+    least_residual, most_residual, least, most, switches = extremes
+    residual = improved - value
+    return (
+        min(least_residual, residual),
+        max(most_residual, residual),
+        min(least, improved),
+        max(most, improved),
+        switches + switched,
+    )
 
 
 @kernel
@@ -110,35 +161,19 @@ def _back_up(
     rewards: Floats,
     discount: float,
     values: Floats,
-    ceilings: Floats,
+    scores: Floats,
     drift: float,
-    fresh_ceilings: Floats,
     improved: Floats,
     choices: Indices,
     start: int,
     stop: int,
-) -> tuple[float, float, float, float, int]:
-    least_residual = least = math.inf
-    most_residual = most = -math.inf
-    switches = 0
+) -> RawExtremes:
+    extremes = NO_EXTREMES
     for state in range(np.uint64(start), np.uint64(stop)):
-        held = chosen = np.uint64(choices[state])
-        best = action_value(dynamics, rewards, discount, values, held)
-        if len(fresh_ceilings):
-            fresh_ceilings[held] = best - drift
-        for choice in range(np.uint64(dynamics.first_choice[state]), np.uint64(dynamics.first_choice[state + ONE])):
-            if ceilings[choice] + drift > best and choice != held:
-                value = action_value(dynamics, rewards, discount, values, choice)
-                if len(fresh_ceilings):
-                    fresh_ceilings[choice] = value - drift
-                if value > best:
-                    best, chosen = value, np.uint64(choice)
+        best, chosen = _best_choice(dynamics, rewards, discount, values, scores, drift, state, choices[state])
+        extremes = widened(extremes, values[state], best, chosen != choices[state])
         improved[state], choices[state] = best, chosen
-        switches += int(chosen != held)
-        residual = best - values[state]
-        least_residual, most_residual = min(least_residual, residual), max(most_residual, residual)
-        least, most = min(least, best), max(most, best)
-    return least_residual, most_residual, least, most, switches
+    return extremes
 
 
 @kernel
@@ -151,15 +186,9 @@ def _action_values(
 
 @helper
 def relax(dynamics: Dynamics, rewards: Floats, discount: float, values: Floats, choices: Indices, state: int) -> float:
-    """Update one state in place, and return the size of the change."""
-    best, chosen = -math.inf, np.uint64(choices[state])
-    for choice in range(
-        np.uint64(dynamics.first_choice[state]), np.uint64(dynamics.first_choice[np.uint64(state) + ONE])
-    ):
-        value = action_value(dynamics, rewards, discount, values, choice)
-        if value > best:
-            best, chosen = value, np.uint64(choice)
-    change = abs(best - values[state])
+    """Update one state in place, and return its change."""
+    best, chosen = _best_choice(dynamics, rewards, discount, values, values[:0], 0.0, state, choices[state])
+    change = best - values[state]
     values[state], choices[state] = best, chosen
     return change
 

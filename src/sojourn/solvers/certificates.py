@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from sojourn._arrays import ROUNDOFF, Floats, Indices, read_only
-from sojourn._jit import kernel
+from sojourn._jit import helper, kernel
 from sojourn._parallel import blocks, run_all
 from sojourn.model.dynamics import Dynamics
-from sojourn.solvers.rows import ONE, rounding
+from sojourn.solvers.rows import ONE, Index, rounding, signed
 
 _UNDERFLOW = 1e-305
+_SAFELY = 1 + 1e-6  # Covers the rounding of the error bounds themselves.
 
 
 class Bracket(NamedTuple):
@@ -59,20 +60,77 @@ def shape(dynamics: Dynamics, rewards: Floats, slack: Floats, potential: Floats)
     return shaped
 
 
+def padded_excess(
+    dynamics: Dynamics, advantages: Floats, slack: Floats, choices: Indices, scale: Floats
+) -> tuple[Floats, float]:
+    """Each choice's excess plus a margin, which is `scale` times the largest ratio of the two. Also that ratio."""
+    padded = np.empty(len(advantages))
+    return padded, _pad(dynamics.first_choice, advantages, slack, choices, scale, padded)
+
+
+def proves_radius(dynamics: Dynamics, advantages: Floats, slack: Floats, choices: Indices, radius: Floats) -> bool:
+    """Whether w ≥ 0 and w(s) > excess(c) + Σ p(c, t) w(t) for every choice outside the sink, despite rounding.
+
+    Then no policy that ends earns over v + w, while `choices` ends and earns at least v - w.
+    """
+    shared = (dynamics, advantages, slack, choices, radius)
+    pieces = blocks(1, dynamics.n_states, 2 * len(dynamics.successors))
+    return bool(radius[0] == 0) and all(run_all(lambda block: _dominates(*shared, *block), pieces))
+
+
+@helper
+def _excess(advantages: Floats, slack: Floats, choice: Index, taken: Index) -> Any:
+    """The most that an advantage can be, or for the choice taken the most that it can be in size."""
+    return (abs(advantages[choice]) if choice == taken else advantages[choice]) + slack[choice] * _SAFELY
+
+
+@helper
+def _expected_change(dynamics: Dynamics, potential: Floats, state: Index, choice: Index) -> tuple[float, float]:
+    """Σ p(c, t) (h(t) - h(s)), and a bound on its error."""
+    first, last = np.uint64(dynamics.first_transition[choice]), np.uint64(dynamics.first_transition[choice + ONE])
+    change = size = 0.0
+    for at in range(first, last):
+        term = dynamics.probabilities[at] * (potential[dynamics.successors[at]] - potential[state])
+        change += term
+        size += abs(term)
+    return change, rounding(signed(last - first)) * size + _UNDERFLOW
+
+
 @kernel
 def _shape(
     dynamics: Dynamics, rewards: Floats, potential: Floats, shaped: Floats, slack: Floats, start: int, stop: int
 ) -> None:
     for state in range(np.uint64(start), np.uint64(stop)):
         for choice in range(np.uint64(dynamics.first_choice[state]), np.uint64(dynamics.first_choice[state + ONE])):
-            first, last = (
-                np.uint64(dynamics.first_transition[choice]),
-                np.uint64(dynamics.first_transition[choice + ONE]),
-            )
-            change = size = 0.0
-            for at in range(first, last):
-                term = dynamics.probabilities[at] * (potential[dynamics.successors[at]] - potential[state])
-                change += term
-                size += abs(term)
+            change, error = _expected_change(dynamics, potential, state, choice)
             shaped[choice] = rewards[choice] + change
-            slack[choice] += rounding(last - first) * size + 2 * ROUNDOFF * abs(shaped[choice]) + _UNDERFLOW
+            slack[choice] += error + 4 * ROUNDOFF * abs(shaped[choice])
+
+
+@kernel
+def _pad(
+    first_choice: Indices, advantages: Floats, slack: Floats, choices: Indices, scale: Floats, padded: Floats
+) -> float:
+    ratio = padded[0] = 0.0
+    for state in range(1, len(scale)):
+        for choice in range(np.uint64(first_choice[state]), np.uint64(first_choice[state + 1])):
+            padded[choice] = _excess(advantages, slack, choice, choices[state])
+            if padded[choice] > ratio * scale[state]:
+                ratio = min(padded[choice] / scale[state], 1e3)
+    for state in range(1, len(scale)):
+        for choice in range(np.uint64(first_choice[state]), np.uint64(first_choice[state + 1])):
+            padded[choice] += ratio * scale[state] + 4e-300
+    return ratio
+
+
+@kernel
+def _dominates(
+    dynamics: Dynamics, advantages: Floats, slack: Floats, choices: Indices, radius: Floats, start: int, stop: int
+) -> bool:
+    holds = True
+    for state in range(np.uint64(start), np.uint64(stop)):
+        holds &= 0 <= radius[state] < np.inf
+        for choice in range(np.uint64(dynamics.first_choice[state]), np.uint64(dynamics.first_choice[state + ONE])):
+            change, error = _expected_change(dynamics, radius, state, choice)
+            holds &= _excess(advantages, slack, choice, choices[state]) + error * _SAFELY < -change
+    return holds

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from sojourn._arrays import ROUNDOFF, Floats, Indices
-from sojourn.solvers.adaptive import adaptive
+from sojourn.solvers.adaptive import FarToTravel, adaptive
 from sojourn.solvers.arrival import arrive, first_guess
 from sojourn.solvers.bellman import Backup, Equations
 from sojourn.solvers.certificates import Bracket, discounted_bracket
@@ -13,6 +13,7 @@ from sojourn.solvers.driver import Run
 from sojourn.solvers.goals import TINY, Goal, ResidualGoal, SpanGoal
 from sojourn.solvers.graph import Graph
 from sojourn.solvers.linear.matrix import is_small
+from sojourn.solvers.pruning import back_up_once
 from sojourn.solvers.reduction import Task, lift, reduce
 from sojourn.solvers.textbook import METHODS
 from sojourn.solvers.topological import settle
@@ -24,7 +25,7 @@ def solve_discounted(equations: Equations, magnitudes: Floats, method: str, star
     values = np.zeros(equations.size) if start is None else start
     choices, tolerance = equations.first_choices(), _MARGIN * run.tolerance
     if method != "auto":
-        backup, _ = run.drive(equations, METHODS[method](equations, values, choices), SpanGoal(tolerance))
+        backup = run.drive(equations, METHODS[method](equations, values, choices), SpanGoal(tolerance))
         return certify(equations, magnitudes, backup.values, choices)
     backup = iterate(equations, values, choices, SpanGoal(0 if is_small(equations.size) else tolerance), run)
     bracket = certify(equations, magnitudes, backup.values, choices)
@@ -37,12 +38,13 @@ def solve_discounted(equations: Equations, magnitudes: Floats, method: str, star
 
 
 def iterate(equations: Equations, values: Floats, choices: Indices, goal: Goal, run: Run) -> Backup:
-    """The default method, with a fresh start if its policy is stranded."""
-    backup, finished = run.drive(equations, adaptive(equations, values, choices, goal, wary=True), goal)
-    if finished:
-        return backup
-    # Value must travel far, as in a maze. Number the states outwards from the best, so that a sweep carries it.
-    task = _as_task(equations, equations.rewards, backup.improved)
+    """The default method, with a fresh start if value has far to travel."""
+    try:
+        return run.drive(equations, adaptive(equations, values, choices, goal, wary=True), goal)
+    except FarToTravel:
+        pass
+    # Number the states outwards from the best, so that each sweep carries value all the way.
+    task = _as_task(equations, equations.rewards, values)
     reduced = reduce(task)
     guess, reduced_choices = first_guess(reduced)
     relative = run.tolerance * (1 - task.discount) * _MARGIN / 2 if equations.discount < 1 else 1e-7
@@ -51,14 +53,14 @@ def iterate(equations: Equations, values: Floats, choices: Indices, goal: Goal, 
     )
     lift(task, reduced, reduced_choices, choices)
     values[:] = guess[reduced.of_state]
-    return run.drive(equations, adaptive(equations, values, choices, goal), goal)[0]
+    return run.drive(equations, adaptive(equations, values, choices, goal), goal)
 
 
 def certify(equations: Equations, magnitudes: Floats, values: Floats, choices: Indices) -> Bracket:
     """Bounds from any `values`, by one backup of its own. `choices` becomes the greedy policy."""
     least, most = float(values.min()), float(values.max())
     values, half_span = values - (least + most) / 2, (most - least) / 2 + 2 * ROUNDOFF * max(most, -least)
-    backup = equations.back_up(values, np.empty_like(values), choices, equations.discount * half_span)
+    backup = back_up_once(equations, values, choices, half_span)
     low, high, least, most, _ = backup.extremes
     size = max(most, -least) + 2 * half_span + cancellation(equations.rewards, magnitudes)
     return discounted_bracket(backup.improved, low, high, equations.rounding * size, equations.discount, choices)

@@ -38,11 +38,8 @@ class Run:
     def exhausted(self) -> bool:
         return len(self.history) >= self._most_iterations
 
-    def drive(self, equations: Equations, steps: Steps, goal: Goal) -> tuple[Backup, bool]:
-        """Return the last backup, and False if the method gave up.
-
-        It is stopped at the goal, at the limit, or when the error has stopped falling.
-        """
+    def drive(self, equations: Equations, steps: Steps, goal: Goal) -> Backup:
+        """Stop a method at the goal, at the limit, or when its error no longer falls. Return its last backup."""
         patience = 100 + 2 * min(equations.size, 5000)
         backup, least_error, least_residual, idle = next(steps), math.inf, math.inf, 0.0
         while True:
@@ -56,8 +53,5 @@ class Run:
             idle = 0 if advanced else idle + (1 if switches else patience / 10)
             least_error, least_residual = min(least_error, verdict.error), min(least_residual, residual)
             if not verdict.distance > 1 or idle >= patience or self.exhausted:
-                return backup, True
-            try:
-                backup = steps.send(verdict)
-            except StopIteration:
-                return backup, False
+                return backup
+            backup = steps.send(verdict)

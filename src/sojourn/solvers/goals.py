@@ -8,7 +8,9 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from sojourn._arrays import Floats, Indices
+from sojourn._jit import kernel
 from sojourn.solvers.bellman import Backup, Equations
+from sojourn.solvers.rows import signed
 
 TINY = 1e-290
 """Below this, underflow makes relative accuracy meaningless."""
@@ -22,13 +24,13 @@ class Verdict(NamedTuple):
 
 
 class Goal(Protocol):
-    """`ignores_shift` says that adding one constant to all values changes nothing."""
-
-    ignores_shift: bool
+    @property
+    def ignores_shift(self) -> bool:
+        """Whether adding one constant to all values changes nothing."""
 
     def judge(self, equations: Equations, backup: Backup) -> Verdict: ...
 
-    def residual(self, equations: Equations, backup: Backup) -> Floats:
+    def residual(self, equations: Equations, backup: Backup, error: float) -> Floats:
         """The part of Tv - v that is worth correcting, for the unsettled states."""
 
     def centre(self, values: Floats) -> None:
@@ -55,7 +57,7 @@ class SpanGoal:
         largest = max(most + shift, -least - shift) - error
         return Verdict(error, _ratio(error, max(self.tolerance * max(largest, error), noise)))
 
-    def residual(self, equations: Equations, backup: Backup) -> Floats:
+    def residual(self, equations: Equations, backup: Backup, error: float) -> Floats:
         residual = backup.improved - backup.values
         self.centre(residual)
         return residual
@@ -83,7 +85,7 @@ class GainGoal:
         noise = equations.rounding / 4 * (max(most, -least) + largest)
         return Verdict(error, _ratio(error, max(self._relative * largest + self._absolute, noise)))
 
-    def residual(self, equations: Equations, backup: Backup) -> Floats:
+    def residual(self, equations: Equations, backup: Backup, error: float) -> Floats:
         residual = backup.improved - backup.values
         self.centre(residual)
         return residual
@@ -92,31 +94,55 @@ class GainGoal:
         values -= np.repeat(np.add.reduceat(values, self._starts) / self._sizes, self._sizes)
 
 
-class ResidualGoal:
+class ResidualGoal(NamedTuple):
     """Each residual is within `absolute` plus `relative` times the state's own value, or else the largest."""
 
-    ignores_shift = False
+    relative: float
+    absolute: Floats
+    pointwise: bool
+    rises_only: bool = False
+    """Whether a value that is too high counts as settled."""
 
-    def __init__(self, relative: float, absolute: Floats, pointwise: bool) -> None:
-        self.relative, self.absolute, self._pointwise = relative, absolute, pointwise
+    @property
+    def ignores_shift(self) -> bool:
+        return False
 
     def judge(self, equations: Equations, backup: Backup) -> Verdict:
-        residual, allowed = self._compare(equations, backup)
-        sizes = np.abs(residual)
-        with np.errstate(over="ignore"):
-            return Verdict(float(np.max(sizes, where=sizes > allowed, initial=0)), float((sizes / allowed).max()))
+        return Verdict(*self._compare(equations, backup, np.zeros(0), 0.0))
 
-    def residual(self, equations: Equations, backup: Backup) -> Floats:
-        # Otherwise the rounding of large values would drown what is left to correct in small ones.
-        residual, allowed = self._compare(equations, backup)
-        sizes = np.abs(residual)
-        residual[(sizes <= allowed) & (allowed > 4 * np.max(sizes, where=sizes > allowed, initial=0))] = 0
+    def residual(self, equations: Equations, backup: Backup, error: float) -> Floats:
+        residual = np.empty(equations.size)
+        self._compare(equations, backup, residual, error)
         return residual
 
     def centre(self, values: Floats) -> None:
         pass
 
-    def _compare(self, equations: Equations, backup: Backup) -> tuple[Floats, Floats]:
-        improved, extremes = backup.improved[equations.states], backup.extremes
-        scale = np.abs(improved) if self._pointwise else max(extremes.most, -extremes.least)
-        return improved - backup.values[equations.states], self.absolute[equations.states] + self.relative * scale
+    def _compare(self, equations: Equations, backup: Backup, residual: Floats, error: float) -> tuple[float, float]:
+        largest = max(backup.extremes.most, -backup.extremes.least)
+        return _compare(self, backup.values, backup.improved, largest, error, residual, equations.start, equations.stop)
+
+
+@kernel
+def _compare(
+    goal: ResidualGoal,
+    values: Floats,
+    improved: Floats,
+    largest: float,
+    known_error: float,
+    residual: Floats,
+    start: int,
+    stop: int,
+) -> tuple[float, float]:
+    error = distance = 0.0
+    for state in range(np.uint64(start), np.uint64(stop)):
+        change = improved[state] - values[state]
+        size = change if goal.rises_only else abs(change)
+        allowed = goal.absolute[state] + goal.relative * (abs(improved[state]) if goal.pointwise else largest)
+        error = max(error, size if size > allowed else 0.0)
+        if size > distance * allowed:
+            distance = size / allowed
+        if len(residual):
+            # The rounding of large values must not drown what is left to correct in small ones.
+            residual[signed(state) - start] = 0.0 if abs(change) <= allowed and allowed > 4 * known_error else change
+    return error, distance

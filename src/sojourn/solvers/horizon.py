@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sojourn._arrays import Floats, Indices, Mask
+from sojourn._arrays import Floats, Indices, Integers, Mask
+from sojourn._jit import kernel
 from sojourn.errors import ModelError
 from sojourn.model import Model, Policy, TimedPolicy
 from sojourn.solvers.bellman import Equations
@@ -18,7 +19,7 @@ from sojourn.solvers.pruning import Pruner
 from sojourn.solvers.soft import entropy, soft_maximum, soft_slack
 
 MOST_DECISIONS = 2 * 10**10
-_VALUES_KEPT = 2**24  # Beyond this many, values are kept only at checkpoints and computed again when asked for.
+_VALUES_KEPT = 2**22  # Beyond this many, values are kept only at checkpoints and computed again when asked for.
 
 
 @dataclass
@@ -57,50 +58,51 @@ class Induction:
         self._stride = 1 if steps * size <= _VALUES_KEPT else math.isqrt(steps)
         self._kept = np.empty((-(-steps // self._stride) + 1, size))
         self._decisions = np.empty((steps * decides, size), np.min_scalar_type(most_actions - 1))
+        if horizon.pinned is not None:
+            self._pinned, self._pins = np.flatnonzero(horizon.pinned), horizon.payoffs[horizon.pinned]
         self._errors = np.zeros(steps + 1)
 
-        values, choices = horizon.payoffs.copy(), self._first_choices.copy()
-        self._kept[-1], largest = values, float(np.abs(values).max())
-        back_up = Pruner(horizon.at(0), values, choices) if len(horizon.equations) == 1 else None
+        self._kept[-1], choices = horizon.payoffs, self._first_choices.copy()
+        values, spares, largest = self._kept[-1], np.empty((2, size)), float(np.abs(horizon.payoffs).max())
+        back_up = Pruner(horizon.at(0), choices) if len(horizon.equations) == 1 else None
         fixed_slack = soft_slack(horizon.at(0).dynamics, horizon.temperature) if horizon.temperature else 0.0
         for time in reversed(range(steps)):
-            equations, later = horizon.at(time), largest
-            largest = self._step(time, values, choices, back_up)
-            slack = equations.rounding * (largest + 2 * later + horizon.cancellation) + fixed_slack
+            equations, later, later_largest = horizon.at(time), values, largest
+            values = spares[time % 2] if time % self._stride else self._kept[time // self._stride]
+            largest = self._step(time, later, values, choices, back_up)
+            slack = equations.rounding * (largest + 2 * later_largest + horizon.cancellation) + fixed_slack
             self._errors[time] = (equations.discount * self._errors[time + 1] + slack) * (1 + 1e-15)
             if decides:
-                np.subtract(choices, self._first_choices, out=self._decisions[time], casting="unsafe")
-            if time % self._stride == 0:
-                self._kept[time // self._stride] = values
+                _record(choices, self._first_choices, self._decisions[time])
             run.progress.update(note=f"step {steps - time:,} of {steps:,}")
 
-    def _step(self, time: int, values: Floats, choices: Indices, back_up: Pruner | None = None) -> float:
-        """Turn `values` from those of `time + 1` into those of `time`, and return the largest in size."""
+    def _step(self, time: int, later: Floats, values: Floats, choices: Indices, back_up: Pruner | None = None) -> float:
+        """Set `values` to those of `time`, from those one step `later`. Return the largest in size."""
         horizon, equations = self._horizon, self._horizon.at(time)
         if horizon.rule is not None:
             policy = horizon.rule(time)
-            action_values = equations.action_values(values)[policy.choices]
+            action_values = equations.action_values(later)[policy.choices]
             largest = float(np.abs(action_values).max())
             if policy.weights is not None:
                 starts = np.searchsorted(policy.choices, self._first_choices)
                 action_values = np.add.reduceat(policy.weights * action_values, starts)
-                largest *= len(policy.choices) - len(policy) + 1
+                largest *= int(np.diff(starts, append=len(policy.choices)).max())
             values[:] = action_values + horizon.temperature * entropy(policy)
         elif horizon.temperature:
-            values[:] = soft_maximum(equations.dynamics, equations.action_values(values), horizon.temperature)[0]
+            values[:] = soft_maximum(equations.dynamics, equations.action_values(later), horizon.temperature)[0]
             largest = 2 * float(np.abs(values).max())
         else:
-            backup = back_up() if back_up else equations.back_up(values, np.empty_like(values), choices)
-            values[:], largest = backup.improved, max(backup.extremes.most, -backup.extremes.least)
+            extremes = (back_up(later, values) if back_up else equations.back_up(later, values, choices)).extremes
+            largest = max(extremes.most, -extremes.least)
         if horizon.pinned is not None:
-            np.copyto(values, horizon.payoffs, where=horizon.pinned)
+            values[self._pinned] = self._pins
         return largest
 
     def values(self, time: int) -> Floats:
         checkpoint = -(-time // self._stride)
         values, choices = self._kept[checkpoint].copy(), self._first_choices.copy()
         for earlier in reversed(range(time, min(checkpoint * self._stride, self._horizon.steps))):
-            self._step(earlier, values, choices)
+            self._step(earlier, values.copy(), values, choices)
         return values
 
     def bracket(self, time: int) -> Bracket:
@@ -125,3 +127,9 @@ class Induction:
             )
         decisions = self._decisions[time] if len(self._decisions) else 0
         return Policy.from_choices(horizon.model, self._first_choices + decisions)
+
+
+@kernel
+def _record(choices: Indices, first_choices: Indices, decisions: Integers) -> None:
+    for state in range(len(choices)):
+        decisions[state] = choices[state] - first_choices[state]

@@ -1,19 +1,186 @@
-"""Backups that skip the choices which cannot be best (Hastings's temporary action elimination)."""
+"""Backups that skip the choices which cannot be best (Hastings's temporary action elimination).
+
+A choice's value cannot have risen, since it was last computed, by more than the largest rise of any state's value.
+So each choice keeps a score, its last value less the drift until then, where the drift adds up those largest rises.
+"""
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
-from sojourn._arrays import Floats, Indices
-from sojourn.solvers.bellman import Backup, Equations
+from sojourn._arrays import Floats, Indices, read_only
+from sojourn._jit import kernel
+from sojourn._parallel import run_all
+from sojourn.model.dynamics import Dynamics
+from sojourn.solvers.bellman import (
+    NO_EXTREMES,
+    NO_SCORES,
+    Backup,
+    Equations,
+    Extremes,
+    RawExtremes,
+    action_value,
+    widened,
+)
+from sojourn.solvers.linear.matrix import is_small
+from sojourn.solvers.rows import AHEAD, prefetch_row
+
+_BATCH = 1024
+
+
+def _pays(equations: Equations) -> bool:
+    """Whether the states have enough actions, and those enough successors, to be worth picking from."""
+    many = equations.n_choices >= 3 * equations.size and equations.n_transitions >= 5 * equations.n_choices
+    return many and not (is_small(equations.size) and equations.n_transitions < 50_000)
 
 
 class Pruner:
-    """Call it for a backup of `values` as they then stand."""
+    """Call it for a backup. Successive calls should have similar values."""
 
-    def __init__(self, equations: Equations, values: Floats, choices: Indices) -> None:
-        self._equations, self._values, self._choices = equations, values, choices
-        self._improved = np.empty_like(values)
+    def __init__(self, equations: Equations, choices: Indices) -> None:
+        self._equations, self._choices = equations, choices
+        self._scores: Floats | None = None
+        if equations.start == 0 and _pays(equations):
+            # For values of zero the scores are the rewards, which makes the first backup nearly free.
+            self._scores, self._earlier, self._drift = np.empty(len(equations.rewards)), np.zeros(len(choices)), 0.0
+            shared = (equations.dynamics.first_choice, equations.rewards, self._scores, choices)
+            run_all(lambda block: _start(*shared, *block), equations.blocks)
 
-    def __call__(self) -> Backup:
-        return self._equations.back_up(self._values, self._improved, self._choices)
+    def __call__(self, values: Floats, improved: Floats) -> Backup:
+        equations = self._equations
+        if self._scores is None:
+            return equations.back_up(values, improved, self._choices)
+        rise, largest = _catch_up(values, self._earlier)
+        self._drift += equations.discount * rise
+        self._drift += 4 * equations.rounding * (abs(self._drift) + largest)
+        if self._drift == largest == 0:
+            best = np.take(equations.rewards, self._choices, out=improved)
+            least, most = float(best.min()), float(best.max())
+            return Backup(values, best, self._choices, Extremes(least, most, least, most, len(best)))
+        return _screened(equations, values, improved, self._choices, read_only(self._scores), self._drift, self._scores)
+
+
+def back_up_once(equations: Equations, values: Floats, choices: Indices, highest: float) -> Backup:
+    """A backup that relies on nothing but that no value is above `highest`."""
+    improved = np.empty_like(values)
+    if not _pays(equations):
+        return equations.back_up(values, improved, choices)
+    return _screened(equations, values, improved, choices, equations.rewards, equations.discount * highest, NO_SCORES)
+
+
+def _screened(
+    equations: Equations,
+    values: Floats,
+    improved: Floats,
+    choices: Indices,
+    scores: Floats,
+    drift: float,
+    fresh: Floats,
+) -> Backup:
+    share = _share_in_doubt(equations.dynamics, equations.rewards, equations.discount, values, scores, drift, choices)
+    length = equations.n_transitions / equations.n_choices
+    if share * (1.1 * length + 25) > length + 3:  # Picking a row costs as much as streaming 25 more transitions.
+        return equations.back_up(values, improved, choices, fresh, drift)
+    shared = (
+        equations.dynamics,
+        equations.rewards,
+        equations.discount,
+        values,
+        scores,
+        drift,
+        fresh,
+        improved,
+        choices,
+    )
+
+    def block(*arguments: object) -> RawExtremes:
+        return _back_up_some(np.empty((3, _BATCH), np.uint32), *arguments)  # type: ignore[arg-type]
+
+    return Backup(values, improved, choices, equations.sweep(block, shared))
+
+
+@kernel
+def _share_in_doubt(
+    dynamics: Dynamics, rewards: Floats, discount: float, values: Floats, scores: Floats, drift: float, choices: Indices
+) -> float:
+    """In a sample of the states, the share of choices that cannot be skipped."""
+    seen = doubtful = 0
+    for state in range(0, len(choices), len(choices) // 30 + 1):
+        threshold = action_value(dynamics, rewards, discount, values, choices[state]) - drift
+        for choice in range(dynamics.first_choice[state], dynamics.first_choice[state + 1]):
+            seen += 1
+            doubtful += scores[choice] > threshold or choice == choices[state]
+    return doubtful / seen
+
+
+@kernel
+def _back_up_some(
+    lists: Indices,
+    dynamics: Dynamics,
+    rewards: Floats,
+    discount: float,
+    values: Floats,
+    scores: Floats,
+    drift: float,
+    fresh_scores: Floats,
+    improved: Floats,
+    choices: Indices,
+    start: int,
+    stop: int,
+) -> RawExtremes:
+    """Value the held choices of a batch of states, then list and value those that might beat them."""
+    held, rivals, owners = lists[0], lists[1], lists[2]
+    extremes = NO_EXTREMES
+    for first in range(start, stop, _BATCH):
+        end = min(first + _BATCH, stop)
+        for state in range(first, end):
+            prefetch_row(dynamics, choices[min(state + AHEAD, stop - 1)])
+            held[state - first] = choices[state]
+            improved[state] = action_value(dynamics, rewards, discount, values, choices[state])
+            if len(fresh_scores):
+                fresh_scores[choices[state]] = improved[state] - drift
+        owner, next_choice = first, np.int64(dynamics.first_choice[first])
+        while owner < end:
+            count = 0
+            while owner < end and count < _BATCH:
+                threshold, own = improved[owner] - drift, held[owner - first]
+                last = min(np.int64(dynamics.first_choice[owner + 1]), next_choice + _BATCH - count)
+                for choice in range(np.uint64(next_choice), np.uint64(last)):
+                    if scores[choice] > threshold and choice != own:
+                        rivals[np.uint64(count)], owners[np.uint64(count)] = choice, owner
+                        count += 1
+                owner, next_choice = owner + int(last == dynamics.first_choice[owner + 1]), last
+            for at in range(count):
+                prefetch_row(dynamics, rivals[min(at + AHEAD, count - 1)])
+                rival, rivalled = rivals[at], owners[at]
+                value = action_value(dynamics, rewards, discount, values, rival)
+                if len(fresh_scores):
+                    fresh_scores[rival] = value - drift
+                choices[rivalled] = rival if value > improved[rivalled] else choices[rivalled]
+                improved[rivalled] = max(value, improved[rivalled])
+        for done in range(first, end):
+            extremes = widened(extremes, values[done], improved[done], choices[done] != held[done - first])
+    return extremes
+
+
+@kernel
+def _start(first_choice: Indices, rewards: Floats, scores: Floats, choices: Indices, start: int, stop: int) -> None:
+    for state in range(start, stop):
+        best, chosen = -math.inf, np.uint64(0)
+        for choice in range(np.uint64(first_choice[state]), np.uint64(first_choice[state + 1])):
+            scores[choice] = rewards[choice]
+            chosen = np.uint64(choice) if rewards[choice] > best else chosen
+            best = max(best, rewards[choice])
+        choices[state] = chosen
+
+
+@kernel
+def _catch_up(values: Floats, earlier: Floats) -> tuple[float, float]:
+    """The most that a value has risen since `earlier`, which becomes a copy; and the largest value in size."""
+    rise, largest = -math.inf, 0.0
+    for state in range(len(values)):
+        rise, largest = max(rise, values[state] - earlier[state]), max(largest, abs(values[state]))
+        earlier[state] = values[state]
+    return rise, largest

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sojourn._arrays import Floats, Indices, Mask, frozen, offsets, read_only
-from sojourn._jit import kernel
+from sojourn._arrays import Floats, Indices, Mask, frozen, offsets, read_only, spans
+from sojourn._jit import kernel, prefetch
 from sojourn.model.dynamics import Dynamics
 from sojourn.solvers.graph import Components, Graph, strong_components
-from sojourn.solvers.rows import rounding
+from sojourn.solvers.rows import AHEAD, prefetch_row, rounding
 
 STOP = 2**32 - 1
 """The origin of a choice that ends the process for a payoff."""
@@ -76,7 +76,7 @@ def reduce(task: Task) -> Reduced:
     can_stop = np.zeros(dynamics.n_states, bool) if task.can_stop is None else task.can_stop
     found = strong_components(dynamics, task.inside, allowed)
     members = found.members
-    if found.size < len(members):
+    if found.size < len(members) and (task.cyclic or _turns_back(dynamics, members)):
         nearest = graph.may_reach(~task.inside | can_stop if task.sources is None else task.sources, allowed)
         members = np.concatenate([nearest.order, np.flatnonzero(~nearest.states).astype(np.uint32)])
         members = _grouped(members[task.inside[members]], found.of_state)
@@ -122,6 +122,17 @@ def lift(task: Task, reduced: Reduced, choices: Indices, policy: Indices) -> Mas
     return stopped
 
 
+def _turns_back(dynamics: Dynamics, members: Indices) -> bool:
+    """Whether many moves lead to later members, as on a grid. Depth-first order then winds about to no purpose."""
+    place = np.zeros(dynamics.n_states, np.uint32)
+    place[members] = np.arange(len(members), dtype=np.uint32)
+    sample = members[:: len(members) // 200 + 1]
+    starts = dynamics.first_transition[dynamics.first_choice[sample]]
+    lengths = np.minimum(dynamics.first_transition[dynamics.first_choice[sample + 1]] - starts, 50).astype(np.int64)
+    later = place[dynamics.successors[spans(starts, lengths)]] > np.repeat(place[sample], lengths)
+    return bool(later.mean() > 0.3)
+
+
 def _grouped(states: Indices, groups: Indices) -> Indices:
     """`states` by rising group, and within a group in the order given."""
     keys = groups[states]
@@ -163,8 +174,13 @@ def _rewrite(
     Discounting is a chance of falling into the sink. Return the number of choices.
     """
     new.successors[0], new.probabilities[0], new.first_transition[1], new.first_choice[1] = 0, 1.0, 1, 1
-    kept = filled = 1
-    for state in source.members:
+    kept, filled, last = 1, 1, len(source.members) - 1
+    for place, state in enumerate(source.members):
+        prefetch(dynamics.first_choice, source.members[min(place + 3 * AHEAD, last)])
+        prefetch(dynamics.first_transition, dynamics.first_choice[source.members[min(place + 2 * AHEAD, last)]])
+        soon = dynamics.first_choice[source.members[min(place + AHEAD, last)]]
+        prefetch_row(dynamics, soon)
+        prefetch(source.rewards, soon)
         own = source.of_state[state]
         for choice in range(dynamics.first_choice[state], dynamics.first_choice[state + 1]):
             if not source.allowed[choice]:

@@ -10,9 +10,8 @@ from sojourn._arrays import Floats, Indices
 from sojourn.errors import ModelError, NotConverged
 from sojourn.solvers.bellman import Equations
 from sojourn.solvers.driver import Steps
-from sojourn.solvers.linear.following import Follower
 from sojourn.solvers.linear.ladder import Ladder
-from sojourn.solvers.linear.matrix import is_small, policy_matrix
+from sojourn.solvers.linear.matrix import PolicyMatrix, is_small
 
 _SWEEPS_PER_POLICY = 20
 
@@ -35,10 +34,11 @@ def gauss_seidel(equations: Equations, values: Floats, choices: Indices) -> Step
 
 def policy_iteration(equations: Equations, values: Floats, choices: Indices) -> Steps:
     """Evaluate the greedy policy exactly, by LU factorization."""
-    improved = np.empty_like(values)
+    improved, rows = np.empty_like(values), PolicyMatrix(equations)
+    matrix = rows.matrix
     while True:
         yield equations.back_up(values, improved, choices)
-        matrix = policy_matrix(equations, choices)
+        rows.update(choices)
         if is_small(matrix.size) or 20 * len(matrix.weights) > matrix.size**2:
             values += matrix.solve_densely(improved - values)
         else:
@@ -56,13 +56,14 @@ def direct(equations: Equations, values: Floats, choices: Indices) -> Steps:
 
 def modified_policy_iteration(equations: Equations, values: Floats, choices: Indices) -> Steps:
     """Evaluate the greedy policy roughly, by a fixed number of sweeps."""
-    improved, follower = np.empty_like(values), Follower(equations)
+    improved, spare, rows = np.empty_like(values), np.empty_like(values), PolicyMatrix(equations)
     while True:
         yield equations.back_up(values, improved, choices)
-        follower.start(choices, improved - values)
-        values, improved = improved, values
+        rows.update(choices)
+        term, values, improved = improved - values, improved, values
         for _ in range(_SWEEPS_PER_POLICY):
-            follower.sweep(values)
+            rows.matrix.follow(term, spare, values)
+            term, spare = spare, term
 
 
 def krylov_policy_iteration(equations: Equations, values: Floats, choices: Indices) -> Steps:

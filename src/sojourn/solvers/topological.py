@@ -3,75 +3,104 @@
 from __future__ import annotations
 
 import math
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from sojourn._arrays import Floats, Indices, read_only
-from sojourn._jit import kernel
+from sojourn._jit import helper, kernel
 from sojourn.model.dynamics import Dynamics
-from sojourn.solvers.adaptive import adaptive
+from sojourn.solvers.adaptive import FarToTravel, adaptive
 from sojourn.solvers.bellman import Equations, relax
 from sojourn.solvers.driver import Run
 from sojourn.solvers.goals import ResidualGoal
 from sojourn.solvers.linear.matrix import is_small
 from sojourn.solvers.reduction import Reduced
+from sojourn.solvers.rows import Index, signed
 
-_MOST_SWEEPS = 200
-_WORK_PER_CALL = 5_000_000  # Transitions. Returning to Python this often keeps Ctrl-C quick.
+_MOST_SWEEPS = 24  # Policy iteration on a component costs about as much.
+_BATCH = 4000  # States. Slow components are taken together, which spreads the overhead of Python.
+_WORK_PER_CALL = 2_000_000  # States updated. Returning to Python this often keeps Ctrl-C quick.
 
 
 def settle(reduced: Reduced, rewards: Floats, values: Floats, choices: Indices, goal: ResidualGoal, run: Run) -> None:
     """Improve `values` and `choices` in place. Sweeps settle most components, and policy iteration the rest."""
-    dynamics, first, rewards = reduced.dynamics, reduced.components, read_only(rewards)
+    dynamics, first = reduced.dynamics, reduced.components
+    sweeping = _Sweeping(dynamics, read_only(rewards), values, choices, goal)
     most_sweeps = 1 if is_small(dynamics.n_states) else _MOST_SWEEPS
-    component, batch = 0, dynamics.n_states * (most_sweeps == 1)
-    while component < len(first) - 1:
-        shared = (dynamics, rewards, values, choices, goal.relative, goal.absolute, first)
-        component, slow = _sweep_components(*shared, component, most_sweeps)
+    component = 0
+    while component < len(first) - 1 and not run.exhausted:
+        component, slow = _sweep_components(sweeping, first, component, most_sweeps)
         run.progress.update(note=f"{first[component] - 1:,} of {dynamics.n_states - 1:,} states")
-        if slow and not run.exhausted:
-            # Taking ever more components at once bounds the overhead when thousands of small ones are slow.
-            end = min(max(component + 1, int(np.searchsorted(first, first[component] + batch))), len(first) - 1)
-            equations = Equations(dynamics, rewards, 1.0, int(first[component]), int(first[end]))
-            run.drive(
-                equations, adaptive(equations, values, choices, goal, in_order=True, ends=not reduced.cyclic), goal
-            )
-            component, batch = end, min(2 * batch + 8, dynamics.n_states) if equations.size < 2000 + batch else batch
-        elif slow:
-            component += 1
+        if not slow:
+            continue
+        end = max(component + 1, int(np.searchsorted(first, first[component] + _BATCH, side="right")) - 1)
+        equations = Equations(dynamics, rewards, 1.0, int(first[component]), int(first[end]))
+        method = partial(adaptive, equations, values, choices, goal, in_order=True, ends=not reduced.cyclic)
+        try:
+            run.drive(equations, method(wary=True), goal)
+        except FarToTravel:
+            if not _sweep_patiently(sweeping, equations):
+                run.drive(equations, method(), goal)
+        component = end
+
+
+class _Sweeping(NamedTuple):
+    dynamics: Dynamics
+    rewards: Floats
+    values: Floats
+    choices: Indices
+    goal: ResidualGoal
+
+
+def _sweep_patiently(sweeping: _Sweeping, equations: Equations) -> bool:
+    """Sweep for as long as it takes value to cross a grid of this size, and say whether that settled it."""
+    front = equations.start
+    for sweep in range(100 + math.isqrt(equations.size)):
+        # States settle in order, so those before the first that still moves need few visits.
+        begin = equations.start if sweep % 8 == 0 else front
+        distance, front = _sweep_once(sweeping, begin, equations.stop)
+        if distance <= 1:
+            if begin == equations.start:
+                return True
+            front = equations.start
+    return False
+
+
+@helper
+def _sweep(sweeping: _Sweeping, start: Index, stop: Index) -> tuple[float, Index]:
+    """The largest change as a multiple of what is allowed, and the first state that changed noticeably."""
+    distance, front = 0.0, signed(stop)
+    for state in range(np.uint64(start), np.uint64(stop)):
+        change = 2 * relax(sweeping.dynamics, sweeping.rewards, 1.0, sweeping.values, sweeping.choices, state)
+        change = change if sweeping.goal.rises_only else abs(change)
+        allowed = sweeping.goal.absolute[state] + sweeping.goal.relative * abs(sweeping.values[state])
+        if change > max(distance, 0.1) * allowed:
+            distance, front = change / allowed, min(front, signed(state))
+    return distance, front
 
 
 @kernel
-def _sweep_components(
-    dynamics: Dynamics,
-    rewards: Floats,
-    values: Floats,
-    choices: Indices,
-    relative: float,
-    absolute: Floats,
-    first: Indices,
-    component: int,
-    most_sweeps: int,
-) -> tuple[int, bool]:
+def _sweep_once(sweeping: _Sweeping, start: int, stop: int) -> tuple[float, int]:
+    return _sweep(sweeping, start, stop)
+
+
+@kernel
+def _sweep_components(sweeping: _Sweeping, first: Indices, component: int, most_sweeps: int) -> tuple[int, bool]:
     """Return the first component that is not settled, and whether that is because it is slow."""
     work = 0
     while component < len(first) - 1 and work < _WORK_PER_CALL:
-        start, stop = np.uint64(first[component]), np.uint64(first[component + 1])
-        earlier = math.inf
+        start, stop, earlier = signed(first[component]), signed(first[component + 1]), math.inf
         for sweep in range(1, most_sweeps + 1):
-            distance = 0.0
-            for state in range(start, stop):
-                change = relax(dynamics, rewards, 1.0, values, choices, state)
-                allowed = absolute[state] + relative * abs(values[state])
-                if change > distance * allowed:
-                    distance = change / allowed
-            work += 4 * int(stop - start)
-            if distance <= 0.5 or stop - start == 1:
+            distance, _ = _sweep(sweeping, start, stop)
+            work += stop - start
+            if distance <= 1 or stop - start == 1:
                 break
             if sweep == most_sweeps:
                 return component, True
-            if sweep % 8 == 0:
-                if distance * (distance / earlier) ** ((most_sweeps - sweep) / 8) > 1:
+            if sweep % 4 == 0 and not sweeping.goal.rises_only:  # Rises end suddenly, so there is no trend to read.
+                if distance * (distance / earlier) ** ((most_sweeps - sweep) / 4) > 1:
                     return component, True
                 earlier = distance
         component += 1

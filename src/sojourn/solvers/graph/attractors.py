@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sojourn._arrays import Indices, Mask
+from sojourn._arrays import Indices, Mask, read_only
 from sojourn._jit import kernel
 from sojourn.model.dynamics import Dynamics
 
@@ -40,7 +40,9 @@ class Graph:
 
     @cached_property
     def choice_states(self) -> Indices:
-        return self.dynamics.choice_states()
+        starts = np.zeros(self.dynamics.n_choices, np.uint32)
+        starts[self.dynamics.first_choice[1:-1]] = 1
+        return np.cumsum(starts, out=starts)
 
     @cached_property
     def _predecessors(self) -> _Predecessors:
@@ -55,13 +57,18 @@ class Graph:
         return reverse
 
     def choices_of(self, states: Mask) -> Mask:
-        return np.take(states, self.choice_states)
+        choices = np.empty(self.dynamics.n_choices, bool)
+        _gather(read_only(states), self.choice_states, choices)
+        return choices
 
     def states_of(self, choices: Mask) -> Mask:
         """The states that have one of `choices`."""
-        states = np.zeros(self.dynamics.n_states, bool)
-        states[self.choice_states[choices]] = True
-        return states
+        return self._count(choices) > 0
+
+    def _count(self, choices: Mask) -> Indices:
+        counts = np.zeros(self.dynamics.n_states, np.uint32)
+        _tally(read_only(choices), self.choice_states, counts)
+        return counts
 
     def within(self, states: Mask) -> Mask:
         """The choices of `states` that cannot leave them."""
@@ -81,9 +88,7 @@ class Graph:
 
     def cannot_avoid(self, goal: Mask, allowed: Mask) -> Region:
         """Where every policy reaches the goal with positive probability."""
-        needed = np.empty(len(goal), np.uint32)
-        _count(self.dynamics, allowed, needed)
-        return self._search(goal, allowed, needed)
+        return self._search(goal, allowed, self._count(allowed))
 
     def moving(self, allowed: Mask) -> Mask:
         """Those of `allowed` that can leave their state."""
@@ -132,12 +137,15 @@ def _reverse(dynamics: Dynamics, reverse: _Predecessors) -> None:
 
 
 @kernel
-def _count(dynamics: Dynamics, allowed: Mask, counts: Indices) -> None:
-    for state in range(len(counts)):
-        count = 0
-        for choice in range(dynamics.first_choice[state], dynamics.first_choice[state + 1]):
-            count += int(allowed[choice])
-        counts[state] = count
+def _gather(states: Mask, choice_states: Indices, choices: Mask) -> None:
+    for choice in range(len(choices)):
+        choices[choice] = states[choice_states[choice]]
+
+
+@kernel
+def _tally(choices: Mask, choice_states: Indices, counts: Indices) -> None:
+    for choice in range(len(choices)):
+        counts[choice_states[choice]] += choices[choice]
 
 
 @kernel

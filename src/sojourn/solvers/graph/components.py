@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sojourn._arrays import Indices, Mask
+from sojourn._arrays import Indices, Mask, read_only
 from sojourn._jit import kernel
 from sojourn.model.dynamics import Dynamics
 from sojourn.solvers.graph.attractors import Graph
+from sojourn.solvers.rows import ONE, signed
 
 NO_COMPONENT = 2**32 - 1
 
@@ -44,30 +45,22 @@ class Components(NamedTuple):
         return self.members[self.first[number] : self.first[number + 1]]
 
 
-class _Search(NamedTuple):
-    """The work arrays of a depth-first search. The last four are stacks."""
-
-    rank: Indices
-    path: Indices
-    next_choice: Indices
-    next_transition: Indices
-    finished: Indices
-
-
 def strong_components(dynamics: Dynamics, states: Mask, allowed: Mask) -> Components:
     """Among `states`, by `allowed` choices. Each component comes after all that it can reach."""
     size = int(np.count_nonzero(states))
     members, first = np.empty(size, np.uint32), np.zeros(size + 1, np.uint32)
     found = Components(members, first, np.full(len(states), NO_COMPONENT, np.uint32))
-    rank = np.where(states, np.uint32(0), np.uint32(NO_COMPONENT))
-    count = _tarjan(dynamics, allowed, _Search(rank, *np.empty((4, size), np.uint32)), np.empty(size, np.uint32), found)
+    first_edge, edges = np.empty(len(states) + 1, np.uint32), np.empty(len(dynamics.successors) + 1, np.uint32)
+    rank = np.empty(len(states), np.uint32)
+    _list_edges(dynamics, read_only(states), read_only(allowed), first_edge, edges, rank)
+    count = _tarjan(first_edge, edges, rank, np.empty((size, 3), np.uint32), np.empty(size, np.uint32), found)
     return found._replace(first=first[: count + 1])
 
 
 def end_components(graph: Graph, allowed: Mask) -> tuple[Components, Mask]:
     """The largest sets of states that a policy can stay in for ever while visiting all, and the choices that do."""
-    loops = allowed & ~graph.moving(allowed)
     staying = graph.moving(allowed)
+    loops = allowed ^ staying
     while True:
         # A state that cannot move on is a component by itself at best, so no other may enter it.
         staying = graph.cannot_avoid(~graph.states_of(staying), staying).avoiding
@@ -77,56 +70,63 @@ def end_components(graph: Graph, allowed: Mask) -> tuple[Components, Mask]:
 
 
 @kernel
-def _tarjan(dynamics: Dynamics, allowed: Mask, search: _Search, own_rank: Indices, found: Components) -> int:
+def _list_edges(
+    dynamics: Dynamics, states: Mask, allowed: Mask, first_edge: Indices, edges: Indices, rank: Indices
+) -> None:
+    count = first_edge[0] = 0
+    for state in range(len(states)):
+        if states[state]:
+            for choice in range(np.uint64(dynamics.first_choice[state]), np.uint64(dynamics.first_choice[state + 1])):
+                for at in range(
+                    np.uint64(dynamics.first_transition[choice]), np.uint64(dynamics.first_transition[choice + ONE])
+                ):
+                    edges[np.uint64(count)] = dynamics.successors[at]
+                    count += allowed[choice]
+        first_edge[state + 1], rank[state] = count, 0 if states[state] else NO_COMPONENT
+
+
+@kernel
+def _tarjan(
+    first_edge: Indices, edges: Indices, rank: Indices, path: Indices, finished: Indices, found: Components
+) -> int:
     """Tarjan's algorithm without recursion. Within a component, a state follows its descendants in the search.
 
     `rank` is 0 before a state's visit, then the earliest visit that it leads back to, and at last `NO_COMPONENT`.
     """
-    rank, path, next_choice, next_transition, finished = search
-    visits = waiting = placed = count = 0
+    visits = depth = waiting = placed = count = 0
     for root in range(len(rank)):
-        depth = -1
-        entering = root if rank[root] == 0 else -1
-        while entering >= 0 or depth >= 0:
-            if entering >= 0:
+        if rank[root]:
+            continue
+        state, edge = np.uint64(root), np.uint64(first_edge[root])
+        own = earliest = rank[state] = visits = visits + 1
+        while True:
+            if edge < first_edge[state + ONE]:
+                successor = edges[edge]
+                if rank[successor]:
+                    earliest, edge = min(earliest, signed(rank[successor])), edge + ONE
+                    continue
+                path[depth, 0], path[depth, 1], path[depth, 2], rank[state] = state, edge, own, earliest
                 depth += 1
-                visits += 1
-                path[depth] = entering
-                rank[entering] = own_rank[depth] = visits
-                next_choice[depth] = dynamics.first_choice[entering]
-                next_transition[depth] = dynamics.first_transition[next_choice[depth]]
-                entering = -1
-            state, choice, transition = path[depth], int(next_choice[depth]), int(next_transition[depth])
-            earliest = rank[state]
-            while entering < 0 and choice < dynamics.first_choice[state + 1]:
-                end = int(dynamics.first_transition[choice + 1])
-                while allowed[choice] and transition < end:
-                    successor = dynamics.successors[transition]
-                    if rank[successor] == 0:
-                        entering = int(successor)  # Its rank is read when the search comes back here.
-                        break
-                    earliest = min(earliest, rank[successor])
-                    transition += 1
-                if entering < 0:
-                    choice, transition = choice + 1, end
-            rank[state], next_choice[depth], next_transition[depth] = earliest, choice, transition
-            if entering >= 0:
+                state, edge = np.uint64(successor), np.uint64(first_edge[successor])
+                own = earliest = rank[state] = visits = visits + 1
                 continue
-            finished[waiting] = state
+            rank[state], finished[waiting] = earliest, state
             waiting += 1
-            if earliest == own_rank[depth]:
-                bottom = waiting
-                while bottom > 0 and rank[finished[bottom - 1]] >= earliest:
+            if earliest == own:
+                bottom = waiting - 1
+                while bottom > 0 and rank[finished[bottom - 1]] >= own:
                     bottom -= 1
                 for place in range(bottom, waiting):
                     member = found.members[placed] = finished[place]
-                    found.of_state[member] = count
-                    rank[member] = NO_COMPONENT
+                    found.of_state[member], rank[member] = count, NO_COMPONENT
                     placed += 1
-                waiting = bottom
-                count += 1
+                waiting, count = bottom, count + 1
                 found.first[count] = placed
-            depth -= 1
+            if depth == 0:
+                break
+            depth -= 1  # The edge that led here is read again, now with its rank.
+            state, edge, own = np.uint64(path[depth, 0]), np.uint64(path[depth, 1]), signed(path[depth, 2])
+            earliest = signed(rank[state])
     return count
 
 

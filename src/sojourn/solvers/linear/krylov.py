@@ -29,15 +29,21 @@ class Krylov:
         self.steps = 0
 
     def reduce(
-        self, matrix: Matrix, precondition: Preconditioner, solution: Floats, residual: Floats, factor: float
+        self,
+        matrix: Matrix,
+        precondition: Preconditioner,
+        solution: Floats,
+        residual: Floats,
+        factor: float,
+        steps: int = 99,
     ) -> float:
-        """Update `solution` and its `residual` until that has shrunk by `factor` or memory is full.
+        """Update `solution` and its `residual` until that has shrunk by `factor` or the `steps` or memory run out.
 
         Return the factor reached.
         """
         first = norm = _dot(residual, residual)
         used = 0
-        while norm > factor * factor * first and used < len(self._lengths):
+        while norm > factor * factor * first and used < min(steps, len(self._lengths)):
             precondition(residual, self._directions[used])
             matrix.multiply(self._directions[used], self._images[used])
             reached = _project(self._images, self._overlaps, self._lengths, used, residual)

@@ -11,7 +11,7 @@ from sojourn._jit import kernel
 from sojourn._parallel import blocks, run_all
 from sojourn.model.dynamics import Dynamics
 from sojourn.solvers.bellman import Equations
-from sojourn.solvers.rows import ONE, weighted_sum
+from sojourn.solvers.rows import AHEAD, ONE, prefetch_row, weighted_sum
 
 if TYPE_CHECKING:
     from scipy.sparse import csc_array
@@ -54,6 +54,13 @@ class Matrix(NamedTuple):
     def multiply(self, vector: Floats, product: Floats) -> None:
         run_all(lambda block: _multiply(self, vector, product, *block), self.blocks())
 
+    def follow(self, term: Floats, next_term: Floats, total: Floats) -> float:
+        """Set `next_term` to (I - A) `term` and add it to `total`. Return its span."""
+        lows, highs = zip(
+            *run_all(lambda block: _follow(self, term, next_term, total, *block), self.blocks()), strict=True
+        )
+        return max(highs) - min(lows)
+
     def to_dense(self) -> Floats:
         dense = np.zeros((self.size, self.size))
         _scatter(self, dense)
@@ -74,26 +81,42 @@ class Matrix(NamedTuple):
         return (sparse.diags_array(self.diagonal) - others).tocsc()
 
 
-def policy_matrix(equations: Equations, choices: Indices, damping: float = 0.0, order: Indices | None = None) -> Matrix:
-    """I - discount P on the unsettled states, with `damping` added to the diagonal, perhaps in another `order`."""
-    dynamics, own = equations.dynamics, choices[equations.states]
-    positions = np.empty(0 if order is None else len(own), np.uint32)
-    if order is not None:
-        own, positions[order] = own[order], np.arange(len(own))
-    bounds = np.empty(len(own) + 1, np.uint32)
-    matrix = Matrix.empty(len(own), row_offsets(dynamics, own, bounds))
-    shared = (dynamics, own, positions, equations.start, equations.discount, damping, bounds, matrix)
-    run_all(lambda block: _extract(*shared, *block), matrix.blocks())
-    return matrix
+class PolicyMatrix:
+    """I - discount P on the unsettled states, perhaps in another `order`, kept up to date as the policy changes."""
+
+    def __init__(self, equations: Equations, order: Indices | None = None) -> None:
+        self._equations, size = equations, equations.size
+        self._states = np.arange(equations.start, equations.stop, dtype=np.uint32)
+        self._positions = np.empty(0 if order is None else size, np.uint32)
+        if order is not None:
+            self._states, self._positions[order] = self._states[order], np.arange(size)
+        first, middle, last, self._held = np.empty((4, size), np.uint32)
+        entries = _make_room(equations.dynamics, self._states, first)
+        self.matrix = Matrix(first, middle, last, np.empty(entries, np.uint32), np.empty(entries), *np.empty((2, size)))
+        self._damping = -1.0
+
+    def update(self, choices: Indices, damping: float = 0.0) -> bool:
+        """Follow `choices`, with `damping` added to the diagonal. Say whether anything changed."""
+        equations = self._equations
+        if damping != self._damping:
+            self._held.fill(2**32 - 1)
+            self._damping = damping
+        rows = (self._states, self._positions, equations.start)
+        shared = (equations.dynamics, choices, self._held, *rows, equations.discount, damping, self.matrix)
+        return any(run_all(lambda block: _extract(*shared, *block), self.matrix.blocks()))
 
 
 @kernel
-def row_offsets(dynamics: Dynamics, choices: Indices, bounds: Indices) -> int:
-    """Where each of `choices` starts if their rows are laid end to end. Return their total length."""
-    total = bounds[0] = 0
-    for row, choice in enumerate(choices):
-        total += int(dynamics.first_transition[choice + 1] - dynamics.first_transition[choice])
-        bounds[row + 1] = total
+def _make_room(dynamics: Dynamics, states: Indices, first: Indices) -> int:
+    """Each row gets room for its state's longest choice, so that it can be replaced where it is."""
+    total = 0
+    for row, state in enumerate(states):
+        first[row], longest = total, np.uint32(0)
+        for choice in range(np.uint64(dynamics.first_choice[state]), np.uint64(dynamics.first_choice[state + 1])):
+            longest = max(
+                longest, np.uint32(dynamics.first_transition[choice + ONE] - dynamics.first_transition[choice])
+            )
+        total += int(longest)
     return total
 
 
@@ -101,43 +124,49 @@ def row_offsets(dynamics: Dynamics, choices: Indices, bounds: Indices) -> int:
 def _extract(
     dynamics: Dynamics,
     choices: Indices,
+    held: Indices,
+    states: Indices,
     positions: Indices,
     settled: int,
     discount: float,
     damping: float,
-    bounds: Indices,
     matrix: Matrix,
     start: int,
     stop: int,
-) -> None:
+) -> bool:
+    changed = False
     for row in range(start, stop):
-        choice = np.uint64(choices[row])
-        before, after = np.uint64(bounds[row]), np.uint64(bounds[row + 1])
+        choice = np.uint64(choices[states[row]])
+        if choice == held[row]:
+            continue
+        prefetch_row(dynamics, choices[states[min(row + AHEAD, stop - 1)]])
+        changed, held[row] = True, choice
+        first, last = np.uint64(dynamics.first_transition[choice]), np.uint64(dynamics.first_transition[choice + ONE])
+        before = np.uint64(matrix.first[row])
+        after = end = before + (last - first)
         leak, moving = (1 - discount) + damping, 0.0
-        for at in range(
-            np.uint64(dynamics.first_transition[choice]), np.uint64(dynamics.first_transition[choice + ONE])
-        ):
-            column, weight = int(dynamics.successors[at]) - settled, discount * dynamics.probabilities[at]
-            if len(positions) and column >= 0:
-                column = int(positions[column])
+        for at in range(first, last):
+            column, weight = np.int64(dynamics.successors[at]) - settled, discount * dynamics.probabilities[at]
             if column < 0:
                 leak += weight
-            elif column < row:
-                matrix.columns[before], matrix.weights[before] = column, weight
-                before += ONE
+                continue
+            if len(positions):
+                column = np.int64(positions[column])
+            if column != row:
+                earlier = np.uint64(column < row)
+                after -= ONE - earlier
+                place = before if earlier else after
+                before += earlier
+                matrix.columns[place], matrix.weights[place] = column, weight
                 moving += weight
-            elif column > row:
-                after -= ONE
-                matrix.columns[after], matrix.weights[after] = column, weight
-                moving += weight
-        matrix.first[row], matrix.middle[row] = bounds[row], before
-        end = np.uint64(bounds[row + 1])
+        matrix.middle[row] = before
         while before < after < end:  # Close the gap that loops and exits left.
             end -= ONE
             matrix.columns[before], matrix.weights[before] = matrix.columns[end], matrix.weights[end]
             before += ONE
         matrix.last[row] = end if before == after else before
         matrix.leak[row], matrix.diagonal[row] = leak, leak + moving
+    return changed
 
 
 @kernel
@@ -145,6 +174,19 @@ def _multiply(matrix: Matrix, vector: Floats, product: Floats, start: int, stop:
     for row in range(np.uint64(start), np.uint64(stop)):
         others = weighted_sum(matrix.weights, matrix.columns, matrix.first[row], matrix.last[row], vector)
         product[row] = matrix.diagonal[row] * vector[row] - others
+
+
+@kernel
+def _follow(
+    matrix: Matrix, term: Floats, next_term: Floats, total: Floats, start: int, stop: int
+) -> tuple[float, float]:
+    least, most = np.inf, -np.inf
+    for row in range(np.uint64(start), np.uint64(stop)):
+        others = weighted_sum(matrix.weights, matrix.columns, matrix.first[row], matrix.last[row], term)
+        value = next_term[row] = (1 - matrix.diagonal[row]) * term[row] + others
+        total[row] += value
+        least, most = min(least, value), max(most, value)
+    return least, most
 
 
 @kernel

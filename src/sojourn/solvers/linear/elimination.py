@@ -1,0 +1,138 @@
+"""Exact solution by eliminating states, where that stays cheap.
+
+Under one policy most states are often just passed through, and the rest form a narrow loop. Nothing is subtracted,
+so even tiny values come out with full relative precision (Grassmann, Taksar and Heyman, 1985).
+"""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sojourn._arrays import Floats, Indices
+from sojourn._jit import kernel
+from sojourn.solvers.linear.matrix import Matrix
+from sojourn.solvers.rows import signed, weighted_sum
+
+_ALLOWANCE, _ALLOWANCE_PER_ENTRY = 3, 10  # Operations per entry of the whole matrix, and more per entry finished.
+
+
+class _Eliminated(NamedTuple):
+    """Each looping state in terms of later ones: x = solution + Σ weights x[columns], and `leak` is the rest."""
+
+    first: Indices
+    last: Indices
+    columns: Indices
+    weights: Floats
+    leak: Floats
+
+
+class Elimination:
+    def __init__(self, matrix: Matrix) -> None:
+        self._matrix, size = matrix, matrix.size
+        room = min(4 * len(matrix.weights) + 20_000, 2**32 - 1)  # Memory that is never touched costs nothing.
+        self._inflow, self._peeled, self._earlier, self._later, first, last = np.empty((6, size + 1), np.uint32)
+        self._rows = _Eliminated(first, last, np.empty(room, np.uint32), np.empty(room), np.empty(size))
+        self._sums = np.zeros(size)
+
+    def solve(self, right_side: Floats) -> Floats | None:
+        """The x with A x = `right_side`, or None if the rows fill in."""
+        matrix, solution = self._matrix, np.empty(len(right_side))
+        peeled = self._peeled[: _peel(matrix, self._inflow, self._peeled)]
+        if not _eliminate(
+            matrix, self._inflow, self._sums, self._earlier, self._later, self._rows, right_side, solution
+        ):
+            self._sums.fill(0)
+            return None
+        _substitute(matrix, self._inflow, peeled, self._rows, right_side, solution)
+        return solution
+
+
+@kernel
+def _peel(matrix: Matrix, inflow: Indices, peeled: Indices) -> int:
+    """List the states that no loop leads to, each before its successors. The others keep some `inflow`."""
+    size = len(matrix.diagonal)
+    for row in range(size):
+        inflow[row] = 0
+    for row in range(size):
+        for at in range(np.uint64(matrix.first[row]), np.uint64(matrix.last[row])):
+            inflow[matrix.columns[at]] += 1
+    done = count = 0
+    for row in range(size - 1, -1, -1):
+        peeled[count] = row
+        count += inflow[row] == 0
+    while done < count:
+        for at in range(np.uint64(matrix.first[peeled[done]]), np.uint64(matrix.last[peeled[done]])):
+            column = peeled[count] = matrix.columns[at]
+            inflow[column] -= 1
+            count += inflow[column] == 0
+        done += 1
+    return count
+
+
+@kernel
+def _eliminate(
+    matrix: Matrix,
+    inflow: Indices,
+    sums: Floats,
+    earlier: Indices,
+    later: Indices,
+    rows: _Eliminated,
+    right_side: Floats,
+    solution: Floats,
+) -> bool:
+    """Into each looping row, substitute the earlier rows that it refers to, lowest first. `sums` is its weights."""
+    filled, allowance = 0, _ALLOWANCE * len(matrix.weights) + 20_000
+    for row in range(len(sums)):
+        if inflow[row] == 0:
+            continue
+        columns, weights, start, stop = matrix.columns, matrix.weights, matrix.first[row], matrix.last[row]
+        allowance += _ALLOWANCE_PER_ENTRY * (signed(stop) - signed(start))
+        total, leak, share, n_earlier, n_later = right_side[row], matrix.leak[row], 1.0, 0, 0
+        while True:
+            for at in range(np.uint64(start), np.uint64(stop)):
+                column, weight = columns[at], share * weights[at]
+                if column != row and weight > 0:
+                    if sums[column] == 0 and column < row:
+                        earlier[n_earlier] = column
+                        n_earlier += 1
+                    elif sums[column] == 0:
+                        later[n_later] = column
+                        n_later += 1
+                    sums[column] += weight
+            allowance -= signed(stop) - signed(start) + n_earlier // 4
+            if allowance < 0 or filled + n_later > len(rows.weights):
+                return False
+            if n_earlier == 0:
+                break
+            lowest = 0
+            for place in range(1, n_earlier):
+                lowest = place if earlier[place] < earlier[lowest] else lowest
+            n_earlier -= 1
+            other, earlier[lowest] = earlier[lowest], earlier[n_earlier]
+            share, sums[other] = sums[other], 0
+            total, leak = total + share * solution[other], leak + share * rows.leak[other]
+            columns, weights, start, stop = rows.columns, rows.weights, rows.first[other], rows.last[other]
+        pivot = leak
+        for column in later[:n_later]:
+            pivot += sums[column]
+        scale, rows.first[row] = 1 / pivot, filled
+        for column in later[:n_later]:
+            rows.columns[filled], rows.weights[filled], sums[column] = column, scale * sums[column], 0
+            filled += 1
+        rows.last[row], rows.leak[row], solution[row] = filled, scale * leak, scale * total
+    return True
+
+
+@kernel
+def _substitute(
+    matrix: Matrix, inflow: Indices, peeled: Indices, rows: _Eliminated, right_side: Floats, solution: Floats
+) -> None:
+    for row in range(len(solution) - 1, -1, -1):
+        if inflow[row]:
+            solution[row] += weighted_sum(rows.weights, rows.columns, rows.first[row], rows.last[row], solution)
+    for place in range(len(peeled) - 1, -1, -1):
+        row = peeled[place]
+        others = weighted_sum(matrix.weights, matrix.columns, matrix.first[row], matrix.last[row], solution)
+        solution[row] = (right_side[row] + others) / matrix.diagonal[row]
