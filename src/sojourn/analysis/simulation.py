@@ -1,0 +1,190 @@
+"""Seeded runs of a process."""
+
+from __future__ import annotations
+
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from sojourn._arrays import Floats, Indices, Integers, Mask, frozen, read_only
+from sojourn._jit import helper, kernel
+from sojourn._parallel import run_all, thread_count
+from sojourn._progress import Progress
+from sojourn._random import Stream, restart, stream_key, uniform
+from sojourn.analysis.outcomes import Interval, Sample, Tails, fraction
+from sojourn.analysis.processes import Episode, Models, Rule, Step, whole_number
+from sojourn.criteria import MOST_STEPS, Criterion, Reach
+from sojourn.errors import NotConverged
+from sojourn.model.dynamics import Dynamics
+
+if TYPE_CHECKING:
+    import polars as pl
+
+MOST_RUNS = 10**8
+_PRECISION = 1e-7  # A discounted run stops when the discount has fallen to this.
+_BLOCK = 512  # Runs that advance side by side, so that their waits for memory overlap.
+_STEPS_AT_ONCE = 4096
+_INTERPRETED_STEPS = 30_000
+
+
+def simulate(
+    model: Models,
+    policy: Rule,
+    criterion: Criterion,
+    reward: str | float | None = None,
+    *,
+    start: Any = None,
+    runs: int = 10_000,
+    seed: int | None = 0,
+    confidence: float = 0.95,
+    minimize: bool | None = None,
+) -> Simulation:
+    """Follow `policy` many times, and record the return that `criterion` counts. The arguments are as in `evaluate`.
+
+    A run's result depends only on the seed and the run's number.
+    """
+    episode = Episode(model, policy, criterion, reward, start, minimize)
+    return Simulation(episode, whole_number("runs", runs, 1, MOST_RUNS), seed, fraction("confidence", confidence))
+
+
+class Simulation(Tails):
+    """Each array has one entry for each run."""
+
+    def __init__(self, episode: Episode, runs: int, seed: int | None, confidence: float) -> None:
+        self.model, self.criterion, self.minimize = episode.process.model, episode.criterion, episode.minimize
+        self.confidence = confidence
+        steps, left_out = episode.horizon(_PRECISION)
+        self.truncation = left_out
+        """The most that a discounted run could still have earned when it was stopped. The intervals include it."""
+        played = _play(episode, steps, runs, stream_key(seed))
+        self.returns: Floats = frozen(played.returns + episode.payoffs[played.states])
+        self.lengths: Integers = frozen(played.lengths)
+        """The steps taken."""
+        self.last_states: Indices = frozen(played.states)
+        """Positions in `model.states`."""
+
+    @cached_property
+    def _outcomes(self) -> Sample:
+        return Sample(np.sort(self.returns), self.truncation, self.confidence)
+
+    @cached_property
+    def mean(self) -> Interval:
+        """The mean return, with its confidence interval."""
+        return self._outcomes.proportion() if isinstance(self.criterion, Reach) else self._outcomes.mean()
+
+    def to_frame(self) -> pl.DataFrame:
+        import polars as pl
+
+        from sojourn.formats.tables.writing import label_series
+
+        last = label_series("state", self.model.states).gather(self.last_states)
+        return pl.DataFrame(
+            {"run": np.arange(len(last)), "return": self.returns, "steps": self.lengths, "last_state": last}
+        )
+
+    def __repr__(self) -> str:
+        mean, low, high = self.mean
+        interval = f"{100 * self.confidence:g}% interval {low:.4g} to {high:.4g}"
+        return f"<{len(self.returns):,} runs: mean {mean:.4g}, {interval}>"
+
+
+class _Runs(NamedTuple):
+    streams: Stream
+    states: Indices
+    returns: Floats
+    lengths: Integers
+
+
+class _Table(NamedTuple):
+    chain: Dynamics
+    rewards: Floats
+    cumulative: Floats
+    """The running sum of probabilities along each row."""
+    ended: Mask
+    discount: float
+
+
+def _play(episode: Episode, steps: int | None, count: int, key: np.uint64) -> _Runs:
+    runs = _Runs(np.empty(count, np.uint64), np.empty(count, np.uint32), np.zeros(count), np.zeros(count, np.int64))
+    starts = np.flatnonzero(episode.start)
+    _begin(key, starts, np.cumsum(episode.start[starts]), runs)
+    blocks = [(first, min(first + _BLOCK, count)) for first in range(0, count, _BLOCK)]
+    with Progress("Simulating", 1) as progress:
+        if episode.process.is_timed:
+            for time in range(steps or 0):
+                run_all(partial(_follow, _table(episode, episode.step(time)), runs, time, time + 1), blocks)
+                progress.update(time / (steps or 1))
+            return runs
+        table, at_once = _table(episode, episode.step(0)), 8 * thread_count()
+        for first in range(0, len(blocks), at_once):
+            run_all(partial(_follow, table, runs, 0, steps), blocks[first : first + at_once])
+            progress.update(first / len(blocks))
+    return runs
+
+
+def _table(episode: Episode, step: Step) -> _Table:
+    cumulative = np.empty(len(step.rewards))
+    _accumulate(step.chain, cumulative)
+    return _Table(*step, cumulative, read_only(episode.ended), episode.discount)
+
+
+def _follow(table: _Table, runs: _Runs, begin: int, end: int | None, block: tuple[int, int]) -> None:
+    """Advance a block of runs from one time to another, or to their ends. Short calls leave room for Ctrl-C."""
+    live, time, last = np.arange(*block, dtype=np.uint32), begin, MOST_STEPS if end is None else end
+    while len(live) and time < last:
+        steps = min(last - time, _STEPS_AT_ONCE, 32 + time)
+        advance = _advance.compiled if len(runs.states) * max(steps, time) > _INTERPRETED_STEPS else _advance
+        live = live[: advance(table, runs, live, table.discount**time, steps)]
+        time += steps
+    if end is None and len(live):
+        raise NotConverged(f"A run has not ended after {MOST_STEPS:,} steps. Use evaluate, or a FiniteHorizon.")
+
+
+@helper
+def _draw(stream: Stream, cumulative: Floats, first: int, count: int) -> int:
+    """Bisect `count` entries from `first`, in a way that leaves no branch to mispredict."""
+    level = uniform(stream)
+    while count > 1:
+        half = count >> 1
+        first += half * int(cumulative[np.uint64(first + half - 1)] <= level)
+        count -= half
+    return first
+
+
+@kernel
+def _accumulate(chain: Dynamics, cumulative: Floats) -> None:
+    for state in range(len(chain.first_transition) - 1):
+        total = 0.0
+        for at in range(chain.first_transition[state], chain.first_transition[state + 1]):
+            total = cumulative[at] = total + chain.probabilities[at]
+
+
+@kernel
+def _begin(key: np.uint64, starts: Integers, cumulative: Floats, runs: _Runs) -> None:
+    for run in range(len(runs.states)):
+        stream = runs.streams[run : run + 1]
+        restart(stream, key, run)
+        runs.states[run] = starts[_draw(stream, cumulative, 0, len(starts))]
+
+
+@kernel
+def _advance(table: _Table, runs: _Runs, live: Indices, weight: float, steps: int) -> int:
+    """Take `steps` steps in each of the `live` runs. Move those that go on to the front, and count them."""
+    count, first_transition = len(live), table.chain.first_transition
+    for _ in range(steps):
+        kept = 0
+        for run in live[:count]:
+            state = runs.states[run]
+            if table.ended[state]:
+                continue
+            first = int(np.int64(first_transition[state]))
+            length = int(np.int64(first_transition[state + 1])) - first
+            at = np.uint64(_draw(runs.streams[run : run + 1], table.cumulative, first, length))
+            runs.states[run] = table.chain.successors[at]
+            runs.returns[run] += weight * table.rewards[at]
+            runs.lengths[run] += 1
+            live[kept] = run
+            kept += 1
+        count, weight = kept, weight * table.discount
+    return count
