@@ -49,7 +49,7 @@ def drift(state, push):
 
 
 def test_bold_play_has_its_known_value():
-    model = sj.MDP.from_function(bet, start=[5], actions=stakes, terminal=[0, GOAL])
+    model = sj.MDP.from_function(bet, start=[5], actions=stakes, terminal=(0, np.int64(GOAL)))
     assert sorted(model.states) == list(range(11))
     assert model.actions_in(8) == (1, 2)
     assert model.start()[model.index(5)] == 1

@@ -120,3 +120,12 @@ def test_writing_keeps_every_digit_and_names_what_is_lost(rich_model, tmp_path, 
     np.testing.assert_equal(tuple(back.dynamics), tuple(rich_model.dynamics))
     np.testing.assert_array_equal(back.stream("Run_time").expected, rich_model.stream("Run time").expected)
     assert (back.actions_in(0), back.states_in("two words"), back.terminal) == (("wait_here", 7), (0, 3), (3,))
+
+
+def test_many_different_numbers_are_read_to_the_last_bit(tmp_path, monkeypatch):
+    monkeypatch.setattr(words, "_MANY_NUMBERS", 10)
+    chance = np.random.default_rng(0)
+    model = sj.MRP(chance.dirichlet(np.full(30, 0.2), 30), chance.normal(size=30) * 1e20)
+    sj.write(model, tmp_path / "m.drn")
+    back = sj.read(tmp_path / "m.drn")
+    np.testing.assert_equal((*back.dynamics, back.stream().expected), (*model.dynamics, model.stream().expected))

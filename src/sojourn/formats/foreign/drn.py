@@ -5,23 +5,25 @@ from __future__ import annotations
 import io
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sojourn._arrays import Floats, Integers, Mask, spans
+from sojourn._arrays import Integers, Mask, spans
 from sojourn.errors import ModelError
 from sojourn.formats.foreign import numbered
 from sojourn.formats.foreign.archives import require_memory
-from sojourn.formats.foreign.words import Piece, Texts, columns, decoded, number, read_text, shown
+from sojourn.formats.foreign.words import Piece, Texts, as_numbers, columns, decoded, number, read_text, shown
 from sojourn.model.draft import Draft, RewardDraft
 
 _STATE, _ACTION, _TRANSITION = range(3)
-_STATE_TEXT = re.compile(rb"(?:\{[^}]*\}\s*)?(?:\[([^\]]*)\])?(.*)", re.DOTALL)
+# What follows `state 7` and `action`. A state may begin with its observation.
+_STATE_TEXT = re.compile(rb"(?:\{[^}]*\}[ \t]*)?(?:\[(?P<rewards>[^]]*)\])?(?P<rest>.*)")
+_ACTION_TEXT = re.compile(rb"(?P<rest>\S*+)[ \t]*+(?:\[(?P<rewards>[^]]*)\])?[ \t\r]*")
 _LABEL = re.compile(rb'"([^"]+)"|([^\s"]+)')
 
 
@@ -49,9 +51,9 @@ def read(path: Path) -> Draft:
         if header.counts.get(what, found) != found:
             raise ModelError(f"@nr_{what} says {header.counts[what]:,}, but there are {found:,}. Is it truncated?")
 
-    on_states = state_texts.parsed(lambda text: _read_state(text, header), state_lines.item)
-    on_actions = action_texts.parsed(lambda text: _read_action(text, header), action_lines.item)
-    labels = _labels([names for names, _ in on_states], state_texts.codes)
+    label_texts, on_states = _with_rewards(state_texts, _STATE_TEXT, state_lines, header)
+    names, on_actions = _with_rewards(action_texts, _ACTION_TEXT, action_lines, header)
+    labels = _labels(label_texts.parsed(_read_labels, state_lines.item), label_texts.codes)
     actions = np.flatnonzero(is_action)
     draft = Draft(
         states=range(len(state_lines)),
@@ -59,16 +61,14 @@ def read(path: Path) -> Draft:
         first_transition=np.append(heads[actions] - actions, len(successors)),
         successors=successors,
         probabilities=probabilities,
-        rewards=_rewards(header.streams, (on_states, state_texts), (on_actions, action_texts)),
+        rewards=_streams(header.streams, on_states, on_actions),
         labels=labels,
         initial=numbered.equally_likely(labels["init"]) if "init" in labels else None,
         lines=lines[kinds == _TRANSITION],
     )
     if header.kind.upper() != "DTMC":
-        names = Texts.of([name for name, _ in on_actions])
-        numbered.name_choices(
-            draft, numbered.first_choices(draft), list(map(decoded, names.distinct)), names.codes[action_texts.codes]
-        )
+        spelled = [decoded(name.strip()) for name in names.distinct]
+        numbered.name_choices(draft, numbered.first_choices(draft), spelled, names.codes)
     return draft
 
 
@@ -152,24 +152,31 @@ def _check_order(kinds: Integers, lines: Integers, state_numbers: Integers, stat
         raise ModelError(f"line {state_lines[state]}: Expected state {state}, but found state {state_numbers[state]}.")
 
 
-def _read_state(text: bytes, header: _Header) -> tuple[list[str], list[float]]:
-    """The labels and the rewards that follow a state's number."""
-    rewards, rest = _STATE_TEXT.fullmatch(text).groups()  # type: ignore[union-attr]
-    labels = _LABEL.findall(rest)
+def _with_rewards(texts: Texts, form: re.Pattern[bytes], lines: Integers, header: _Header) -> tuple[Texts, list[Any]]:
+    """Split texts into the rest and a column for each reward, None if all zero. Short lists go on with zeros."""
+    matches = list(map(form.fullmatch, texts.distinct))
+    if None in matches:
+        code = matches.index(None)
+        found = shown(texts.distinct[code])
+        raise ModelError(f"line {lines[texts.first(code)]}: Expected a name and '[rewards]', but found {found}.")
+    rest = Texts.of([match["rest"] for match in matches if match])
+    listed = [match["rewards"] for match in matches if match]
+    lengths = np.array([each.count(b",") + 1 if each else 0 for each in listed], np.int64)
+    width, owners = int(lengths.max(initial=0)), np.repeat(np.arange(len(listed)), lengths)
+    require_memory(8 * width * len(lines), f"Its {width:,} reward streams")
+    words = b",".join(filter(None, listed)).split(b",") if width else []
+    table = np.zeros((width, len(listed)))
+    table[spans(np.zeros_like(lengths), lengths), owners] = as_numbers(
+        words, lambda at: lines[texts.first(owners[at])], header.placeholders
+    )
+    return rest._replace(codes=rest.codes[texts.codes]), [row[texts.codes] if row.any() else None for row in table]
+
+
+def _read_labels(text: bytes) -> list[str]:
+    labels = _LABEL.findall(text)
     if any(bare.startswith((b"[", b"]", b"!", b"{")) for _, bare in labels):
         raise ModelError(f"Expected '[rewards]' and then labels after the state's number, but found {shown(text)}.")
-    return [decoded(quoted or bare) for quoted, bare in labels], _read_rewards(rewards, header)
-
-
-def _read_action(text: bytes, header: _Header) -> tuple[bytes, list[float]]:
-    name, opening, rewards = text.rstrip().replace(b"\t", b" ").partition(b" [")
-    if opening and not rewards.endswith(b"]"):
-        raise ModelError(f"Expected ']' to end the rewards in {shown(text)}.")
-    return name.rstrip(), _read_rewards(rewards[:-1], header)
-
-
-def _read_rewards(listed: bytes | None, header: _Header) -> list[float]:
-    return [number(word, header.placeholders) for word in listed.split(b",")] if listed else []
+    return [decoded(quoted or bare) for quoted, bare in labels]
 
 
 def _labels(names: list[list[str]], codes: Integers) -> dict[str, Mask]:
@@ -181,21 +188,7 @@ def _labels(names: list[list[str]], codes: Integers) -> dict[str, Mask]:
     return {name: np.bincount(held, minlength=len(names)).astype(bool)[codes] for name, held in holders.items()}
 
 
-def _rewards(names: list[str], *parts: tuple[Sequence[tuple[Any, list[float]]], Texts]) -> dict[str, RewardDraft]:
-    """From what was read for the states and for the actions. A list that stops short goes on with zeros."""
-    width = max([len(names), *(len(rewards) for read, _ in parts for _, rewards in read)])
-    require_memory(8 * width * sum(len(texts.codes) for _, texts in parts), f"Its {width:,} reward streams")
-
-    def table(read: Sequence[tuple[Any, list[float]]]) -> Floats:
-        lengths = np.array([len(rewards) for _, rewards in read], np.int64)
-        cells = np.zeros(len(read) * width)
-        cells[spans(np.arange(len(read)) * width, lengths)] = list(chain.from_iterable(each for _, each in read))
-        return cells.reshape(len(read), width).T
-
-    tables = [(table(read), texts.codes) for read, texts in parts]
-    names = numbered.name_streams([*names, *(f"rew{at}" for at in range(len(names), width))])
-    streams = {}
-    for at, name in enumerate(names):
-        on_states, on_choices = (cells[at][codes] if cells[at].any() else None for cells, codes in tables)
-        streams[name] = RewardDraft(on_states, on_choices)
-    return streams
+def _streams(names: list[str], on_states: list[Any], on_actions: list[Any]) -> dict[str, RewardDraft]:
+    unlisted = (f"rew{at}" for at in range(len(names), max(len(on_states), len(on_actions))))
+    parts = zip_longest(numbered.name_streams([*names, *unlisted]), on_states, on_actions)
+    return {name: RewardDraft(by_state, by_action) for name, by_state, by_action in parts}

@@ -21,6 +21,7 @@ from sojourn.formats.foreign.numbered import unsupported
 _PIECE_BYTES = 2**20  # Small enough for the arrays made from a piece to stay in cache.
 _NEWLINE = ord("\n")
 _MOST_DIGITS = 18
+_MANY_NUMBERS = 15_000  # Polars reads long decimals ten times as fast as `float`, but takes time to import.
 
 _Result = TypeVar("_Result")
 
@@ -64,6 +65,22 @@ def number(word: bytes, placeholders: Mapping[bytes, float] | None = None) -> fl
         raise ModelError(f"Expected a number, but found {shown(word)}.") from None
 
 
+def as_numbers(
+    words: list[bytes], line_of: Callable[[int], Any], placeholders: Mapping[bytes, float] | None = None
+) -> Floats:
+    """`number` of each word. `line_of` gives the line of the word at a position, for an error."""
+    sample = words[:: len(words) // 100 + 1]
+    if len(words) >= _MANY_NUMBERS and 2 * len(set(sample)) > len(sample):
+        import polars as pl
+
+        texts = pl.Series(words, dtype=pl.Binary).cast(pl.String, strict=False)
+        decimals = texts.str.strip_chars().cast(pl.Float64, strict=False)
+        if not decimals.has_nulls():
+            return decimals.to_numpy(writable=True)
+    repeated = Texts.of(words)
+    return np.array(repeated.parsed(lambda word: number(word, placeholders), line_of))[repeated.codes]
+
+
 class Texts(NamedTuple):
     """Many texts, of which few differ: the text at position i is `distinct[codes[i]]`."""
 
@@ -76,6 +93,10 @@ class Texts(NamedTuple):
         codes = np.fromiter(map(numbers.__getitem__, texts), np.int32, len(texts))
         return cls(list(numbers), codes)
 
+    def first(self, code: int) -> int:
+        """The first position of a distinct text."""
+        return int(np.argmax(self.codes == code))
+
     def parsed(self, parse: Callable[[bytes], _Result], line_of: Callable[[int], Any]) -> list[_Result]:
         """`parse` of each distinct text. An error gets the line where that text first stands."""
         results: list[_Result] = []
@@ -83,7 +104,7 @@ class Texts(NamedTuple):
             for text in self.distinct:
                 results.append(parse(text))
         except ModelError as error:
-            raise ModelError(f"line {line_of(int(np.argmax(self.codes == len(results))))}: {error}") from None
+            raise ModelError(f"line {line_of(self.first(len(results)))}: {error}") from None
         return results
 
 
@@ -140,14 +161,7 @@ class Piece:
 
     def numbers(self, words: Integers, placeholders: Mapping[bytes, float] | None = None) -> Floats:
         texts = self._between(words, words + 1).replace(b":", b" ").split(b"\n")[:-1]
-        if len(set(texts[:200])) > 100:  # So few repeat that looking them up would not pay.
-            try:
-                return np.fromiter(map(float, texts), float, len(texts))
-            except ValueError:
-                pass
-        repeated = Texts.of(texts)
-        values = repeated.parsed(lambda word: number(word, placeholders), lambda at: self._line_of(words[at]))
-        return np.array(values)[repeated.codes]
+        return as_numbers(texts, lambda at: self._line_of(words[at]), placeholders)
 
     def texts(self, words: Integers, ends: Integers) -> Texts:
         """What stands from each of `words` up to the word in `ends`, with any blanks at the end."""

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from sojourn._jit.records import Uncompilable
 from sojourn._progress import Progress
 from sojourn.errors import ModelError, listing, near_match
 from sojourn.model.assembly import Parts, assemble
 from sojourn.model.draft import Draft
 from sojourn.model.functions.interpreted import Explorer
-from sojourn.model.functions.rules import Actions, Limits, Rules, Step, Uncompilable, is_many
+from sojourn.model.functions.rules import Actions, Limits, Rules, Step, is_many
 from sojourn.model.names import Target
 
 COMPILED_FROM = 200_000
@@ -37,7 +38,7 @@ def explore(
 ) -> Parts:
     """`actions` is None for a reward process."""
     starts = list(start) if is_many(start) else [start]
-    ends, has_ended = _endings(terminal, labels or {})
+    ends, has_ended = _endings(terminal, labels or {}, starts)
     rules = Rules.of(step, actions, starts, ends, has_ended)
     with Progress("Exploring") as progress:
         draft = _explore(rules, Limits(max_states, max_transitions), compiled, progress)
@@ -72,13 +73,15 @@ def _explore(rules: Rules, limits: Limits, compiled: bool | None, progress: Prog
     return explorer.draft()
 
 
-def _endings(terminal: Target, labels: Mapping[str, Target]) -> tuple[list[Hashable], list[Callable[[Any], bool]]]:
+def _endings(
+    terminal: Any, labels: Mapping[str, Target], starts: list[Hashable]
+) -> tuple[list[Hashable], list[Callable[[Any], bool]]]:
     """The states that `terminal` lists, and the tests for those that it describes."""
     states, tests = [], []
-    members: Iterable[Any] = terminal if is_many(terminal) or terminal == () else [terminal]  # type: ignore[assignment]
-    for member in members:
+    is_listing = isinstance(terminal, tuple) and not (terminal and starts and isinstance(starts[0], tuple))
+    for member in terminal if is_many(terminal) or is_listing else [terminal]:
         if isinstance(member, str) and member in labels:
-            more_states, more_tests = _endings(labels[member], {})
+            more_states, more_tests = _endings(labels[member], {}, starts)
             states += more_states
             tests += more_tests
         else:

@@ -16,12 +16,13 @@ from numpy.typing import NDArray
 from sojourn._arrays import Indices, Integers
 from sojourn._jit import helper, kernel
 from sojourn._jit.compiler import compile_kernel
+from sojourn._jit.records import Uncompilable
 from sojourn._jit.twins import _reason
 from sojourn._jit.user_code import borrowed, floats_of, from_words, hashed_if_text, jitted, words_of
 from sojourn._progress import Progress
 from sojourn.model.draft import Draft, RewardDraft
 from sojourn.model.functions.interpreted import Explorer
-from sojourn.model.functions.rules import MOST_OUTCOMES, Limits, Rules, Uncompilable, plain_label
+from sojourn.model.functions.rules import MOST_OUTCOMES, Limits, Rules, plain_label
 
 STATES_COMPARED = 200
 _TRANSITIONS_AT_ONCE = 2**20  # Between these, Python reports progress and answers Ctrl-C.
@@ -36,19 +37,21 @@ _PAUSED = -1
 @helper
 def _slot(slots: Indices, words: Integers, key: Any) -> np.uint64:
     """Where the row `key` stands, or would stand, in an open hash table whose slots hold row numbers plus 1."""
-    mixed = np.uint64(0)
+    # Keys that differ a little in their last word get nearby slots, which keeps most look-ups in cache.
+    nearby, mixed = np.uint64(key[-1]) & np.uint64(63), np.uint64(0)
     for column in range(len(key)):
-        mixed = (mixed ^ np.uint64(key[column])) * np.uint64(0x9E3779B97F4A7C15)
+        word = np.uint64(key[column]) - (nearby if column == len(key) - 1 else np.uint64(0))
+        mixed = (mixed ^ word) * np.uint64(0x9E3779B97F4A7C15)
         mixed ^= mixed >> np.uint64(32)
     last = np.uint64(len(slots) - 1)
-    slot = mixed & last
+    slot = (mixed + nearby) & last
     while slots[slot] != 0:
         differences = 0
         for column in range(len(key)):
             differences |= words[slots[slot] - np.uint32(1), column] ^ key[column]
         if differences == 0:
             break
-        slot = (slot + np.uint64(1)) & last
+        slot = (slot + np.uint64(67)) & last
     return slot
 
 
@@ -78,7 +81,7 @@ def _expander(rules: Rules) -> Callable[..., int]:
     def expand(like: Any, until: int, tables: tuple[Any, ...], rows: tuple[Any, ...]) -> int:
         """Expand whole states. When an array fills, the state is left to be expanded again."""
         counts, state_slots, state_words, has_ended, action_slots, action_words = borrowed(tables)
-        choice_states, choice_actions, last_transition, successors, probabilities, rewards = borrowed(rows)
+        choice_states, choice_actions, last_transition, successors, probabilities, rewards, varies = borrowed(rows)
         while counts[_EXPANDED] < counts[_STATES] and counts[_TRANSITIONS] < until:
             position, choice, transition = counts[_EXPANDED], counts[_CHOICES], counts[_TRANSITIONS]
             state = from_words(state_words, position, like)
@@ -90,7 +93,7 @@ def _expander(rules: Rules) -> Callable[..., int]:
                         return _CHOICES
                     if counts[_ACTIONS] == len(action_words):
                         return _ACTIONS
-                    outcomes = 0
+                    outcomes, first = 0, transition
                     for probability, successor, reward in step(*(state, action)[:arity]):
                         amounts, outcomes = floats_of(reward), outcomes + 1
                         if outcomes > MOST_OUTCOMES or len(amounts) != len(rewards):
@@ -105,6 +108,7 @@ def _expander(rules: Rules) -> Callable[..., int]:
                             probabilities[transition] = probability
                             for stream in range(len(amounts)):
                                 rewards[stream, transition] = amounts[stream]
+                                varies[stream] |= amounts[stream] != rewards[stream, first]
                             transition += 1
                     name = hashed_if_text(action)
                     if len(words_of(name, name)) != action_words.shape[1]:
@@ -137,6 +141,10 @@ def explore_compiled(rules: Rules, limits: Limits, begun: Explorer, progress: Pr
     for position in np.unique(np.linspace(0, len(draft.states) - 1, STATES_COMPARED).astype(np.uint32)):
         if position >= len(rules.seeds) or not rules.seed_has_ended[position]:
             _compare(draft, position, _expanded_in_python(rules, limits, draft.states[position]))
+    for stream, varies in zip(draft.rewards.values(), search.varies, strict=True):
+        if not varies and stream.on_transitions is not None and len(draft.successors):
+            stream.on_choices = stream.on_transitions.take(draft.first_transition[:-1], mode="clip")
+            stream.on_transitions = None
     return draft
 
 
@@ -153,6 +161,7 @@ class _Search:
         self._choices = np.empty((3, 0), np.uint32)
         self._successors, self._probabilities = np.empty(0, np.uint32), np.empty(0)
         self._rewards = np.empty((len(self._streams), 0))
+        self.varies = np.zeros(len(self._streams), bool)  # Whether a reward ever depends on the outcome.
         for which in (_STATES, _ACTIONS, _CHOICES, _TRANSITIONS):
             self.grow(which)
 
@@ -163,7 +172,7 @@ class _Search:
     def advance(self) -> int:
         states = (self._state_slots, self._state_words, self._has_ended)
         tables = (self.counts, *states, self._action_slots, self._action_words)
-        rows = (*self._choices, self._successors, self._probabilities, self._rewards)
+        rows = (*self._choices, self._successors, self._probabilities, self._rewards, self.varies)
         try:
             return self._expand(self._like, self.counts[_TRANSITIONS] + _TRANSITIONS_AT_ONCE, tables, rows)
         except Exception as error:  # Numba's refusals have no common class, and users' code raises anything.
@@ -206,13 +215,10 @@ class _Search:
 
     def _actions(self, states: Sequence[Hashable], choice_states: Indices, choice_actions: Indices) -> list[Hashable]:
         """Each action's label, from the state where it first appears."""
-        firsts = np.searchsorted(
-            np.maximum.accumulate(choice_actions), np.arange(self.counts[_ACTIONS], dtype=np.uint32)
-        )
-        owners = np.unique(choice_states[firsts]).tolist()
-        return list(
-            dict.fromkeys(action for owner in owners for action in map(plain_label, self._rules.actions(states[owner])))
-        )
+        numbers = np.arange(self.counts[_ACTIONS], dtype=np.uint32)
+        owners = np.unique(choice_states[np.searchsorted(np.maximum.accumulate(choice_actions), numbers)])
+        found = (action for owner in owners.tolist() for action in self._rules.actions(states[owner]))
+        return list(map(plain_label, dict.fromkeys(found)))
 
 
 def _longer(array: NDArray[Any]) -> NDArray[Any]:

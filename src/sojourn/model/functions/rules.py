@@ -18,10 +18,6 @@ MOST_OUTCOMES = 10**7
 """What one call of a step function may yield. Outcomes of probability 0 count, so an endless call is stopped."""
 
 
-class Uncompilable(ModelError):
-    """The functions cannot run compiled, or give other results when they do."""
-
-
 def is_many(states: object) -> bool:
     """Whether this is a collection of states. Text, a tuple and a frozen set are each one state."""
     return isinstance(states, Iterable) and not isinstance(states, str | bytes | tuple | frozenset)
