@@ -42,6 +42,14 @@ def set_field(record: Record, name: str, value: object) -> None:
     object.__setattr__(record, name, value)
 
 
+def check_switches(record: Record, *names: str) -> None:
+    """Make the named fields True or False, so that one compiled kernel serves 1 and True."""
+    for name in names:
+        if (value := getattr(record, name)) not in (False, True):
+            raise ModelError(f"{type(record).__name__}'s {name} must be True or False, not {value!r}.")
+        set_field(record, name, bool(value))
+
+
 def current(setting: Any, step: float) -> float:
     """A number itself, or a record's `at(step)`. In compiled code, the field's type settles which."""
     return setting.at(step) if hasattr(setting, "at") else setting

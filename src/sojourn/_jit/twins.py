@@ -106,7 +106,8 @@ def _name(cls: Any) -> str:
 
 def _lower(value: Any) -> Any:
     if not isinstance(value, Record):
-        return np.array(value) if type(value) is tuple else value
+        # Text is for people. A record turns it into numbers for its compiled methods.
+        return np.array(value) if type(value) is tuple else None if isinstance(value, str) else value
     cls: type = type(value)
     # Numba freezes outside values, so a change in one needs a new twin.
     frozen = tuple(each.tobytes() if isinstance(each, np.ndarray) else repr(each) for each in _outside_values(cls))

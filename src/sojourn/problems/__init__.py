@@ -3,10 +3,24 @@
 from collections.abc import Callable
 
 from sojourn.model import Model
+from sojourn.problems.control import POLE_BOXES, CartPole, MountainCar
+from sojourn.problems.environment import Environment
 from sojourn.problems.golf import golf
 from sojourn.problems.lectures import gridworld, recycling_robot, workday
+from sojourn.problems.tictactoe import TicTacToe
 
-__all__ = ["BUILT_IN", "golf", "gridworld", "recycling_robot", "workday"]
+__all__ = [
+    "BUILT_IN",
+    "POLE_BOXES",
+    "CartPole",
+    "Environment",
+    "MountainCar",
+    "TicTacToe",
+    "golf",
+    "gridworld",
+    "recycling_robot",
+    "workday",
+]
 
 BUILT_IN: dict[str, Callable[[], Model]] = {
     "workday": workday,
