@@ -132,6 +132,10 @@ def test_labels(read, first, second, states):
     assert tuple(model.states) == states
 
 
+def test_names_with_commas_are_not_taken_for_decimals(read):
+    assert read('state,to,p,reward\n"0,1","0,1",1,1.125\n').stream().expected.tolist() == [1.125]
+
+
 def test_streams(read):
     model = read("id,state,to,p,Repair cost,hours,note,reward: p\n1,a,a,1,5,2,ok,7\n")
     assert {name: (each.expected[0], each.is_cost) for name, each in model.rewards.items()} == {

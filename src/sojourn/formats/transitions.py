@@ -159,7 +159,7 @@ class _LongTable:
             if is_like_action or np.all((np.abs(sums - 1) < 0.05) | (sums == 0)):
                 raise self._table.error(
                     f"There is no 'action' column, and a state's probabilities sum to more than 1. Did you mean "
-                    f"{name!r}? Rename it, or pick it with columns={{'action': {name!r}}}."
+                    f"{name!r}? Rename it, or pick it with columns={{'action': {name!r}}} (--column)."
                 )
 
     def _refuse_mistyped_states(self, row_actions: Integers) -> None:

@@ -47,6 +47,8 @@ class SeriesColumn:
             if not cells.dtype.is_object() and 2 * len(cells.head(_ROWS_TRIED).rle()) < _ROWS_TRIED:
                 runs = cells.rle().struct
                 cells, lengths = runs["value"], runs["len"].to_numpy()
+            elif distinct.is_empty():  # The first rows usually show most of the texts.
+                distinct = _as_text(cells.head(len(cells) // 32)).unique(maintain_order=True)
             distinct, positions = _look_up(_as_text(cells), distinct)
             codes.append(positions if lengths is None else np.repeat(positions, lengths))
         return distinct.to_list(), codes

@@ -6,6 +6,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from typing import NamedTuple
 
 _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}(?:[, ']\d{3})+(?:\.\d*)?"),
@@ -13,6 +14,26 @@ _GROUPED = {
 }
 _CURRENCY = re.compile(r"^([-+(]?) ?[$€£¥₹] ?| ?[$€£¥₹](?=\)?$)")
 _LONGEST = 400
+
+
+class NumberStyle(NamedTuple):
+    """How a column writes its numbers, as far as is known."""
+
+    decimal_mark: str | None
+    doubts_points: bool = False
+    """Whether 1.234 may or may not be over a thousand."""
+
+    def readings(self, text: str) -> list[float]:
+        """The one number that `text` means, which may be NaN, or both if it is ambiguous."""
+        by_point = typed_number(text, ".")
+        if self.decimal_mark == "." and not math.isnan(by_point):
+            return [by_point]
+        by_comma = typed_number(text, ",")
+        if math.isnan(by_point) or math.isnan(by_comma) or by_comma == by_point:
+            return [by_comma if math.isnan(by_point) else by_point]
+        if self.decimal_mark is None if "," in text else self.doubts_points:
+            return [by_point, by_comma]
+        return [by_comma if self.decimal_mark == "," else by_point]
 
 
 def plain_number(text: str) -> float:
@@ -50,7 +71,7 @@ def any_number(text: str) -> float:
 def decimal_marks(texts: Iterable[str]) -> set[str]:
     """The marks that some text needs to be a number: 0,5 needs the comma, while 1,234 could have either."""
     marks = set()
-    for text in texts:
+    for text in (text for text in texts if "." in text or "," in text):
         if len(fitting := [mark for mark in ".," if not math.isnan(typed_number(text, mark))]) == 1:
             marks.add(fitting[0])
     return marks

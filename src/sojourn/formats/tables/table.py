@@ -16,7 +16,7 @@ from sojourn.errors import ModelError, fault_report, listing, near_match, unknow
 from sojourn.formats.tables.columns import Column, TextColumn
 from sojourn.formats.tables.headers import Spellings, names_of, plain_name
 from sojourn.formats.tables.labels import EMPTY, name_texts, tidy
-from sojourn.formats.tables.numbers import any_number, decimal_marks, typed_number
+from sojourn.formats.tables.numbers import NumberStyle, any_number, decimal_marks
 
 _MARKS = dict.fromkeys(("", "0", "0.0", "false", "no"), 0) | dict.fromkeys(("1", "1.0", "true", "yes", "x"), 1)
 _ROWS_SAMPLED = 200
@@ -95,7 +95,7 @@ class Table:
             spare = [name for at, name in enumerate(self.header) if name and at not in found.values()]
             faults = (
                 f"There is no {role!r} column.{near_match(role, spare)} The header has {listing(self.header)}. "
-                f"Rename one, or pick it with columns={{{role!r}: ...}}."
+                f"Rename one, or pick it with columns={{{role!r}: ...}} (--column)."
                 for role in missing
             )
             raise fault_report(faults, len(missing), self.source)
@@ -117,14 +117,22 @@ class Table:
     def numbers(self, column: int, *, empty: float = math.nan, strict: bool = True) -> Floats:
         """A new array of finite numbers. Unless `strict`, any other cell gives NaN or infinity, not an error."""
         cells = self.columns[column]
-        numbers = cells.plain_numbers("," if self.separator and self._decimal_mark == "," else ".")
+        style = NumberStyle(".") if cells.is_numeric else self._style(column)
+        numbers = cells.plain_numbers("," if style == NumberStyle(",") else ".")
         unread = np.isnan(numbers)
-        if not cells.is_numeric and self._points_are_doubtful:
+        if style.doubts_points:
             large = np.flatnonzero(np.abs(numbers) >= 1)
             unread[large] = ["." in text for text in cells.texts(large)]
         if len(rows := np.flatnonzero(unread)):
             texts = cells.texts(rows)
-            meanings = {text: self._number(text, column) if tidy(text) else empty for text in dict.fromkeys(texts)}
+            meanings = dict.fromkeys(texts, empty)
+            for text in filter(tidy, list(meanings)):
+                meanings[text], *rivals = style.readings(text)
+                if rivals:
+                    raise self.error(
+                        f"{self.place(rows[texts.index(text)])}: {self.header[column]!r} is {text!r}, which could be "
+                        f"{meanings[text]:g} or {rivals[0]:g}. Leave out thousands separators, or add a decimal."
+                    )
             numbers[rows] = [meanings[text] for text in texts]
         if strict and len(wrong := np.flatnonzero(~np.isfinite(numbers))):
             name = self.header[column]
@@ -178,31 +186,16 @@ class Table:
         return np.linspace(0, len(self) - 1, min(len(self), _ROWS_SAMPLED)).astype(np.int64)
 
     @cached_property
-    def _decimal_mark(self) -> str | None:
-        """The mark that the table's numbers agree on, if any."""
-        texts = {text for column in self.columns[:20] for text in column.texts(self._sample)}
-        marks = decimal_marks(text for text in texts if "." in text or "," in text)
-        return marks.pop() if len(marks) == 1 else None
+    def _decimal_marks(self) -> set[str]:
+        return decimal_marks({text for column in self.columns[:20] for text in column.texts(self._sample)})
 
-    @property
-    def _points_are_doubtful(self) -> bool:
-        """Whether 1.234 may well be over a thousand. In a workbook, it may be a true number among typed ones."""
-        return (self.separator, self._decimal_mark) in ((";", None), (None, ","))
-
-    def _number(self, text: str, column: int) -> float:
-        by_point = typed_number(text, ".")
-        if self._decimal_mark == "." and not math.isnan(by_point):
-            return by_point
-        by_comma = typed_number(text, ",")
-        if math.isnan(by_point) or math.isnan(by_comma) or by_comma == by_point:
-            return by_comma if math.isnan(by_point) else by_point
-        if not (self._decimal_mark is None if "," in text else self._points_are_doubtful):
-            return by_comma if self._decimal_mark == "," else by_point
-        texts, (codes,) = self.columns[column].encode()
-        raise self.faults(
-            np.flatnonzero(codes == texts.index(text))[:1],
-            lambda row: (
-                f"{self.header[column]!r} is {text!r}, which could be {by_point:g} or {by_comma:g}. "
-                "Write it without a thousands separator, or with one more decimal."
-            ),
-        )
+    def _style(self, column: int) -> NumberStyle:
+        """A column's own cells decide. Others may be names such as 0,1, so they count only if the separator agrees."""
+        usual = "," if self.separator == ";" else "."
+        if self._decimal_marks == {usual} == {"."}:
+            return NumberStyle(".")
+        own = decimal_marks(set(self.columns[column].texts(self._sample)))
+        if len(marks := own or self._decimal_marks) == 1 and (own or marks == {usual}):
+            # Among a workbook's typed numbers, 1.234 may be a true one.
+            return NumberStyle(min(marks), doubts_points=marks == {","} and not self.separator)
+        return NumberStyle(None, doubts_points=usual == "," or ("," in marks and self.separator != ","))
