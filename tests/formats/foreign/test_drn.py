@@ -51,11 +51,12 @@ def assert_is_the_model(model):
     [
         MODEL,
         MODEL.replace("\n", "\r\n"),
+        MODEL.replace("\n", "\r"),
         MODEL.encode("utf-8-sig"),
         MODEL.encode("utf-16"),
         gzip.compress(MODEL.encode()),
     ],
-    ids=["plain", "crlf", "bom", "utf-16", "gzip"],
+    ids=["plain", "crlf", "cr", "bom", "utf-16", "gzip"],
 )
 def test_reading(read_text, text):
     assert_is_the_model(read_text(m_drn=text))
@@ -129,3 +130,6 @@ def test_many_different_numbers_are_read_to_the_last_bit(tmp_path, monkeypatch):
     sj.write(model, tmp_path / "m.drn")
     back = sj.read(tmp_path / "m.drn")
     np.testing.assert_equal((*back.dynamics, back.stream().expected), (*model.dynamics, model.stream().expected))
+    (tmp_path / "m.drn").write_bytes((tmp_path / "m.drn").read_bytes() + b"0 : \xff")
+    with pytest.raises(sj.ModelError, match="Expected a number"):
+        sj.read(tmp_path / "m.drn")

@@ -36,7 +36,8 @@ def read_text(path: Path) -> bytes:
         (content,) = members.values()
     text = content.tobytes()
     encoding = json.detect_encoding(text)
-    return text if encoding == "utf-8" else text.decode(encoding, "replace").encode()
+    text = text if encoding == "utf-8" else text.decode(encoding, "replace").encode()
+    return text if b"\n" in text else text.replace(b"\r", b"\n")
 
 
 def decoded(text: bytes) -> str:
@@ -70,10 +71,10 @@ def as_numbers(
 ) -> Floats:
     """`number` of each word. `line_of` gives the line of the word at a position, for an error."""
     sample = words[:: len(words) // 100 + 1]
-    if len(words) >= _MANY_NUMBERS and 2 * len(set(sample)) > len(sample):
+    if len(words) >= _MANY_NUMBERS and 2 * len(set(sample)) > len(sample) and b"".join(words).isascii():
         import polars as pl
 
-        texts = pl.Series(words, dtype=pl.Binary).cast(pl.String, strict=False)
+        texts = pl.Series(words, dtype=pl.Binary).cast(pl.String)
         decimals = texts.str.strip_chars().cast(pl.Float64, strict=False)
         if not decimals.has_nulls():
             return decimals.to_numpy(writable=True)

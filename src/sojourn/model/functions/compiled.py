@@ -286,7 +286,7 @@ def _compare(draft: Draft, position: np.uint32, expected: Draft) -> None:
     found = draft.picked(np.arange(first, last))
 
     def labels(each: Draft) -> list[Any]:
-        actions = () if each.choice_actions is None else each.choice_actions.tolist()
+        actions: list[int] = [] if each.choice_actions is None else each.choice_actions.tolist()
         successors = [each.states[state] for state in each.successors.tolist()]
         return [[(each.actions or ())[number] for number in actions], successors, each.first_transition.tolist()]
 
