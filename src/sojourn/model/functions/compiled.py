@@ -286,9 +286,9 @@ def _compare(draft: Draft, position: np.uint32, expected: Draft) -> None:
     found = draft.picked(np.arange(first, last))
 
     def labels(each: Draft) -> list[Any]:
-        actions: list[int] = [] if each.choice_actions is None else each.choice_actions.tolist()
-        successors = [each.states[state] for state in each.successors.tolist()]
-        return [[(each.actions or ())[number] for number in actions], successors, each.first_transition.tolist()]
+        actions = () if each.choice_actions is None else each.choice_actions
+        successors = [each.states[int(state)] for state in each.successors]
+        return [[(each.actions or ())[int(number)] for number in actions], successors, each.first_transition.tolist()]
 
     def numbers(each: Draft) -> Any:
         return np.ravel([each.probabilities, *(stream.on_transitions for stream in each.rewards.values())])
