@@ -295,6 +295,6 @@ def _compare(draft: Draft, position: np.uint32, expected: Draft) -> None:
 
     if labels(found) != labels(expected) or not np.allclose(numbers(found), numbers(expected), 1e-9, 1e-300, True):
         raise Uncompilable(
-            f"Compiled, the functions give other results in the state {draft.states[position]!r:.60}. "
+            f"Compiled, the functions give other results in the state {draft.states[int(position)]!r:.60}. "
             "A whole number may have overflowed."
         )
