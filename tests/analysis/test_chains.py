@@ -154,3 +154,9 @@ def test_a_missed_tolerance_raises(monkeypatch):
     monkeypatch.setattr(balance, "_MOST_WORK", 0)
     with pytest.raises(sj.NotConverged, match="misses the tolerance"):
         _ = analyze(large_chain("random")[0], tol=1e-17).long_run
+
+
+def test_several_large_classes():
+    model, shares = large_chain("random")
+    chain = analyze(sj.MRP(sparse.block_diag([model.matrix(), [[0, 1], [1, 0]], model.matrix()])))
+    assert np.abs(chain.stationary - np.concatenate([shares, [0.5, 0.5], shares])).sum() < 1e-6

@@ -116,7 +116,7 @@ def test_coin_flips_at_discount_one_half_are_uniform(method, monkeypatch):
     assert found.method == method and holds(found.variance, 1.4**2 / 12)
     for level in (0.01, 0.3, 0.9):
         for interval, truth in [(found.quantile(level), 1.4 * level), (found.cvar(level), 0.7 * level)]:
-            assert holds(interval, truth) and interval.high - interval.low < (0.001 if method == "grid" else 0.02)
+            assert holds(interval, truth) and interval.high - interval.low < (0.004 if method == "grid" else 0.02)
 
 
 @pytest.mark.parametrize("criterion", [sj.FiniteHorizon(7, 0.9, {0: 0.77}), sj.Total()])
@@ -223,14 +223,14 @@ def test_bad_questions(ask, message):
         ask()
 
 
-def test_a_sample_allows_for_a_disaster_that_it_missed():
+def test_a_sample_allows_for_a_disaster_that_it_missed(monkeypatch):
     matrix = np.tile([0.5, 0.5 - 1e-9, 1e-9], (3, 1))
     model, criterion = sj.MRP(matrix, [0, 1, -1e12], initial=0), sj.FiniteHorizon(10)
     exact = risk(model, None, criterion).cvar(0.05)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(risks, "list_returns", lambda _: None)
-        found = risk(model, None, criterion)
-        assert found.method == "sampled" and holds(found.cvar(0.05), exact.value)
+    monkeypatch.setattr(risks, "list_returns", lambda _: None)
+    monkeypatch.setattr(risks, "grid_returns", lambda *_: None)
+    found = risk(model, None, criterion)
+    assert found.method == "sampled" and holds(found.cvar(0.05), exact.value)
     assert exact.value == pytest.approx(-9e3 / 0.05, rel=1e-3)
 
 

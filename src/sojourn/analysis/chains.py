@@ -17,7 +17,7 @@ from sojourn.analysis.processes import Models, Process, Rule, whole_number
 from sojourn.criteria import MOST_STEPS, Discounted, Reach, Total
 from sojourn.errors import ModelError
 from sojourn.solvers import Solution, evaluate
-from sojourn.solvers.graph import strong_components
+from sojourn.solvers.graph import Components, strong_components
 
 
 def analyze(model: Models, policy: Rule = None, *, start: Any = None, tol: float = 1e-6) -> Chain:
@@ -63,13 +63,12 @@ class Chain:
         start = self._process.start
         if Discounted(discount).discount == 1:
             return np.where(self._reached & (self.class_of >= 0), np.inf, self._passing_visits)
-        return visits(self._edges, self._reached, start, discount, self.tolerance) if discount else start.copy()
+        return self._visits(self._reached, discount, self.tolerance) if discount else start.copy()
 
     @cached_property
     def class_of(self) -> Integers:
         """The number of each state's recurrent class, or -1 if the state is transient."""
-        everything, edges = np.ones(len(self.model.states), bool), self._edges
-        found = strong_components(self._process.chain.dynamics, everything, everything)
+        found, edges = self._components, self._edges
         leaders = np.minimum.reduceat(found.members, found.first[:-1])
         closed = np.ones(found.size, bool)
         if found.size > 1:
@@ -143,9 +142,23 @@ class Chain:
         return Edges.of(self._process.chain.dynamics)
 
     @cached_property
+    def _components(self) -> Components:
+        everything = np.ones(len(self.model.states), bool)
+        return strong_components(self._process.chain.dynamics, everything, everything)
+
+    @cached_property
     def _reached(self) -> Mask:
         return distances(self._process.chain.dynamics, self._process.start > 0) >= 0
 
     @cached_property
     def _passing_visits(self) -> Floats:
-        return visits(self._edges, self._reached & (self.class_of < 0), self._process.start, 1, self.tolerance / 2)
+        return self._visits(self._reached & (self.class_of < 0), 1, self.tolerance / 2)
+
+    def _visits(self, inside: Mask, discount: float, tolerance: float) -> Floats:
+        start = self._process.start
+        if discount < 1 or 2 * np.diff(self._components.first).max() > np.count_nonzero(inside):
+            return visits(self._edges, inside, start, discount, tolerance)
+        # Most moves are never undone. With the states in the order of that flow, one sweep carries it through.
+        order, counts = np.argsort(self._components.of_state, kind="stable")[::-1], np.empty(len(start))
+        counts[order] = visits(self._edges.reordered(order), inside[order], start[order], discount, tolerance)
+        return counts

@@ -8,7 +8,7 @@ import numpy as np
 
 from sojourn._arrays import Floats, Indices, Integers, Mask, offsets, read_only
 from sojourn._jit import kernel
-from sojourn.model.dynamics import Dynamics
+from sojourn.model.dynamics import Dynamics, pick_rows
 
 
 class Edges(NamedTuple):
@@ -42,6 +42,14 @@ class Edges(NamedTuple):
             return self
         kept, places = states[self.sources] & states[self.targets], np.cumsum(states, dtype=np.uint32) - np.uint32(1)
         return Edges(int(states.sum()), places[self.sources[kept]], places[self.targets[kept]], self.rates[kept])
+
+    def reordered(self, order: Integers) -> Edges:
+        """With state `order[i]` numbered i."""
+        places = np.empty(self.size, np.uint32)
+        places[order] = np.arange(self.size)
+        first, taken = pick_rows(self.rows().first_transition, order)
+        sources = np.repeat(np.arange(self.size, dtype=np.uint32), np.diff(first))
+        return Edges(self.size, sources, places[self.targets[taken]], self.rates[taken])
 
 
 def distances(chain: Dynamics, roots: Mask, stops: Mask | None = None) -> Integers:

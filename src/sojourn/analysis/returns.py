@@ -8,14 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sojourn._arrays import ROUNDOFF, Floats, Integers, Mask, read_only
-from sojourn._jit import kernel
+from sojourn._arrays import ROUNDOFF, Floats, Integers
 from sojourn.analysis.processes import Episode
 from sojourn.model.dynamics import Dynamics, pick_rows
 
 _NEGLIGIBLE = 1e-13  # The probability of still running at which a run without a horizon is left.
 _BRANCHES_AT_ONCE, _BRANCHES, _BRANCHES_PER_STEP = 1e6, 1e7, 500  # The last is what a step's overhead is worth.
-_CELLS_AT_ONCE, _ADDITIONS, _ADDITIONS_PER_STEP = 2e7, 3e9, 1e5
+_CELLS_AT_ONCE, _ADDITIONS, _ADDITIONS_PER_ROW = 2e7, 2e9, 4000
 _TRIMMED = 1e-18  # The grid's window leaves out edge columns with less probability.
 
 
@@ -75,7 +74,7 @@ def grid_returns(episode: Episode, scale: float) -> Spread | None:
     best, spacing = None, 2.0 ** math.floor(math.log2(scale / 64))  # A power of two keeps whole rewards exact.
     while found := _on_grid(episode, spacing, scale):
         best, work = found
-        room = min(1 / work, best.shift / (5e-4 * scale))
+        room = min(1 / work, best.shift / (2e-3 * scale))
         if room < 2:
             break
         spacing /= 2.0 ** math.floor(math.log2(room))
@@ -86,26 +85,30 @@ def _on_grid(episode: Episode, spacing: float, scale: float) -> tuple[Spread, fl
     """With each step's reward rounded to a multiple of `spacing`; and the share of the budget that this took."""
     steps, whole = episode.horizon(0.5)
     steps, shift = episode.horizon(min(1e-4 * scale / whole, 0.5)) if whole else (steps, 0.0)
-    ended, live = read_only(episode.ended), ~episode.ended
+    ended, live = episode.ended, ~episode.ended
     mass, origin = episode.start[:, None].copy(), 0  # Column k stands for a return of (origin + k) spacing.
     lost = work = widest = 0.0
     for time in count():
         if time == steps or mass[live].sum() < (_NEGLIGIBLE if episode.steps is None else 1e-300):
             break
         chain, rewards = episode.step(time)
-        moving = np.repeat(live & mass.any(axis=1), chain.row_lengths())
-        moves, error = _rounded(np.where(moving, episode.discount**time * rewards, 0), spacing)
+        moving = live & mass.any(axis=1)
+        taken = np.repeat(moving, chain.row_lengths())
+        moves, error = _rounded(np.where(taken, episode.discount**time * rewards, 0), spacing)
         least, width = moves.min(initial=0), mass.shape[1] + moves.max(initial=0) - moves.min(initial=0)
-        cost = (len(rewards) + 8 * len(mass)) * width + 30 * len(rewards) + _ADDITIONS_PER_STEP
+        cost = (
+            taken.sum() * (width + _ADDITIONS_PER_ROW) + 4 * len(mass) * width + 30 * (len(taken) + _ADDITIONS_PER_ROW)
+        )
         work, widest = work + cost, max(widest, len(mass) * width)
         if widest > _CELLS_AT_ONCE or work + cost * _steps_left(episode, steps, time) > _ADDITIONS:
             return None
         earlier, mass = mass, np.zeros((len(mass), int(width)))
-        _carry.compiled(chain, ended, (moves - least).astype(np.int64), int(-least), earlier, mass)
+        mass[ended, -int(least) : earlier.shape[1] - int(least)] = earlier[ended]
+        _carry(chain, np.flatnonzero(moving), (moves - least).astype(np.int64), earlier, mass)
         totals = mass.sum(axis=0)
         first, last = np.flatnonzero(totals > _TRIMMED)[[0, -1]]
         lost += float(totals[:first].sum() + totals[last + 1 :].sum())
-        mass, origin, shift = np.ascontiguousarray(mass[:, first : last + 1]), origin + least + first, shift + error
+        mass, origin, shift = mass[:, first : last + 1], origin + least + first, shift + error
     if time != steps:
         lost += float(mass[live].sum())
         mass[live] = 0
@@ -124,16 +127,9 @@ def _rounded(amounts: Floats, spacing: float) -> tuple[Floats, float]:
     return moves, float(np.abs(amounts - moves * spacing).max() + 4 * ROUNDOFF * np.abs(amounts).max())
 
 
-@kernel
-def _carry(chain: Dynamics, ended: Mask, moves: Integers, stay: int, mass: Floats, following: Floats) -> None:
-    for state in range(len(mass)):
-        row = mass[state]
-        if ended[state]:
-            into = following[state, stay:]
-            for column in range(len(row)):
-                into[column] += row[column]
-            continue
+def _carry(chain: Dynamics, moving: Integers, moves: Integers, mass: Floats, following: Floats) -> None:
+    """A grid is of use only if its rows are long, so this loop need not be compiled."""
+    width = mass.shape[1]
+    for state in moving.tolist():
         for at in range(chain.first_transition[state], chain.first_transition[state + 1]):
-            into, chance = following[chain.successors[at], moves[at] :], chain.probabilities[at]
-            for column in range(len(row)):
-                into[column] += chance * row[column]
+            following[chain.successors[at], moves[at] : moves[at] + width] += chain.probabilities[at] * mass[state]

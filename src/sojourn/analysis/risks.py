@@ -20,7 +20,7 @@ from sojourn.model.dynamics import Dynamics
 from sojourn.model.rewards import RewardStream
 from sojourn.solvers import Solution, evaluate
 
-_FEWEST_RUNS, _MOST_RUNS, _STEPS, _CONFIDENCE = 2000, 100_000, 10**9, 0.999
+_FEWEST_RUNS, _MOST_RUNS, _STEPS, _CONFIDENCE = 2000, 100_000, 300_000_000, 0.999
 _MEAN_TOLERANCE = 1e-10  # The variance is built from differences between means.
 
 
