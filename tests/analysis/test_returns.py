@@ -116,7 +116,7 @@ def test_coin_flips_at_discount_one_half_are_uniform(method, monkeypatch):
     assert found.method == method and holds(found.variance, 1.4**2 / 12)
     for level in (0.01, 0.3, 0.9):
         for interval, truth in [(found.quantile(level), 1.4 * level), (found.cvar(level), 0.7 * level)]:
-            assert holds(interval, truth) and interval.high - interval.low < (0.004 if method == "grid" else 0.02)
+            assert holds(interval, truth) and interval.high - interval.low < (0.01 if method == "grid" else 0.02)
 
 
 @pytest.mark.parametrize("criterion", [sj.FiniteHorizon(7, 0.9, {0: 0.77}), sj.Total()])

@@ -7,8 +7,11 @@ if TYPE_CHECKING:
     from sojourn.analysis.chains import Chain, analyze
     from sojourn.analysis.cohorts import Cohort, cohort
     from sojourn.analysis.estimation import Estimate, estimate
+    from sojourn.analysis.explanations import Explanation, explain
+    from sojourn.analysis.gradients import Gradient, gradient
     from sojourn.analysis.outcomes import Interval
     from sojourn.analysis.risks import Risk, risk
+    from sojourn.analysis.sensitivities import Sensitivity, discount_sensitivity, reward_sensitivity, weight_sensitivity
     from sojourn.analysis.simulation import Simulation, simulate
     from sojourn.analysis.traces import Trace, best_trace, trace
 
@@ -16,17 +19,25 @@ __all__ = [
     "Chain",
     "Cohort",
     "Estimate",
+    "Explanation",
+    "Gradient",
     "Interval",
     "Risk",
+    "Sensitivity",
     "Simulation",
     "Trace",
     "analyze",
     "best_trace",
     "cohort",
+    "discount_sensitivity",
     "estimate",
+    "explain",
+    "gradient",
+    "reward_sensitivity",
     "risk",
     "simulate",
     "trace",
+    "weight_sensitivity",
 ]
 
 # These are imported at first use, so that a program pays only for what it calls.
@@ -34,8 +45,11 @@ _MODULES = {
     "chains": ("Chain", "analyze"),
     "cohorts": ("Cohort", "cohort"),
     "estimation": ("Estimate", "estimate"),
+    "explanations": ("Explanation", "explain"),
+    "gradients": ("Gradient", "gradient"),
     "outcomes": ("Interval",),
     "risks": ("Risk", "risk"),
+    "sensitivities": ("Sensitivity", "discount_sensitivity", "reward_sensitivity", "weight_sensitivity"),
     "simulation": ("Simulation", "simulate"),
     "traces": ("Trace", "best_trace", "trace"),
 }

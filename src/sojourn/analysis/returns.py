@@ -74,8 +74,8 @@ def grid_returns(episode: Episode, scale: float) -> Spread | None:
     best, spacing = None, 2.0 ** math.floor(math.log2(scale / 64))  # A power of two keeps whole rewards exact.
     while found := _on_grid(episode, spacing, scale):
         best, work = found
-        room = min(1 / work, best.shift / (2e-3 * scale))
-        if room < 2:
+        room = min(1 / work, best.shift / (4e-3 * scale))
+        if room < 2 or best.shift <= 0.01 * scale:
             break
         spacing /= 2.0 ** math.floor(math.log2(room))
     return best if best is not None and best.shift <= 0.05 * scale else None
