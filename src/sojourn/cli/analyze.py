@@ -113,7 +113,7 @@ def command(
         print()
     _print_states(model, columns)
     if output:
-        print(plain(f"\nSaved {output}."))
+        print(f"\nSaved {plain(output)}.")
 
 
 def _given(options: object) -> set[str]:

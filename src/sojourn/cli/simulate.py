@@ -46,4 +46,4 @@ def command(
     print(f"with {100 * confidence:g}% intervals", end="\n\n")
     print_table(["return", "estimate", "from", "to"], interval_rows(figures))
     if output:
-        print(plain(f"\nSaved {output}."))
+        print(f"\nSaved {plain(output)}.")
