@@ -2,5 +2,6 @@
 
 from sojourn.plots.bandits import bandit_curves, bandit_sweep
 from sojourn.plots.figures import save
+from sojourn.plots.learning import learning_curves
 
-__all__ = ["bandit_curves", "bandit_sweep", "save"]
+__all__ = ["bandit_curves", "bandit_sweep", "learning_curves", "save"]

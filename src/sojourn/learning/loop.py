@@ -1,0 +1,147 @@
+"""The one loop in which an agent meets an environment, and the state that it keeps."""
+
+import math
+from collections.abc import Iterator
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sojourn._arrays import Floats
+from sojourn._jit import helper
+from sojourn._random import Stream, restart
+from sojourn.errors import ModelError
+from sojourn.learning.agents.base import STEPS, Agent, Memory, Step
+from sojourn.learning.approximators.base import Store
+from sojourn.problems.environment import Counters, Environment, Layout, Outcome, Scene
+
+# Learner.tally: the episodes finished, then of the episode under way: whether there is one, its length so far,
+# the option just picked, and whether the side that moves second is to move.
+EPISODES, UNDER_WAY, LENGTH, OPTION, TURNED = range(5)
+# The rows of Learner.curve, which sum over the episodes that ended in each period.
+COUNT, RETURNS, LENGTHS = range(3)
+
+_MOST_NUMBERS = 2**30
+
+
+class Plan(NamedTuple):
+    discount: float
+    max_steps: int
+    budget: int
+    by_episode: bool  # Whether the budget and the curve count episodes, or else steps.
+    shift: int  # A period of the curve is 2 ** shift long.
+
+    @property
+    def periods(self) -> int:
+        return ((self.budget - 1) >> self.shift) + 1
+
+
+class Learner(NamedTuple):
+    """The whole state of one run."""
+
+    scene: Scene
+    memory: Memory
+    luck: Stream  # The environment's.
+    choices: Stream  # The agent's.
+    tally: Counters
+    score: Floats  # One number: the return of the episode under way.
+    curve: Floats
+
+
+def new_learner(agent: Agent, layout: Layout, plan: Plan, keys: tuple[np.uint64, np.uint64], run: int) -> Learner:
+    """Its arrays share one allocation, and no cache line with another thread's."""
+    approximator, actions = agent.approximator, layout.actions
+    size, width, history = approximator.size(), approximator.width(), agent.history_shape(layout)
+    store = [size, size, size, size + 1, approximator.scratch()]
+    lengths = [len(layout.observations.low), actions, 1, layout.hidden, *store]
+    lengths += [length * agent.two_functions for length in store]
+    lengths += [size, width, width, actions, actions, math.prod(history), 3, 1, 1, 1, 5, 1, 3 * plan.periods]
+    if sum(lengths) > _MOST_NUMBERS:
+        raise ModelError(
+            f"{type(approximator).__name__} would need {size:,} weights here, which is too many. "
+            "Make it coarser, or use approximator=Network()."
+        )
+    parts = iter(np.split(np.zeros(sum(lengths) + 16)[8:], list(accumulate(lengths))))
+
+    def take(kinds: str) -> list[NDArray[Any]]:
+        """The next arrays, each of floats, integers or unsigned words."""
+        return [next(parts).view(f"{kind}8") for kind in kinds]
+
+    scene, stores = Scene(*take("fiif")), [Store(*take("fffif")) for _ in range(2)]
+    memory = Memory._make([*stores, *take("fffff"), *take("f")[0].reshape(1, *history), *take("if")])
+    luck, choices, tally, score, curve = take("uuiff")
+    scene.actions[:], scene.count[0] = range(actions), actions
+    restart(luck, keys[0], run)
+    restart(choices, keys[1], run)
+    for each in stores[: 1 + agent.two_functions]:
+        approximator.initialize(each.weights, agent.initial, choices)
+    return Learner(scene, memory, luck, choices, tally, score, curve.reshape(3, -1))
+
+
+def named_arrays(state: Any, prefix: str = "") -> Iterator[tuple[str, NDArray[Any]]]:
+    """Every array in nested named tuples, under a name such as `memory.store.weights`."""
+    for name, member in state._asdict().items():
+        yield from named_arrays(member, f"{prefix}{name}.") if isinstance(member, tuple) else [(prefix + name, member)]
+
+
+@helper
+def clock(learner: Learner, plan: Plan) -> int:
+    """How much of the budget is spent."""
+    return learner.tally[EPISODES] if plan.by_episode else learner.memory.counters[STEPS]
+
+
+def run_steps(agent: Agent, environment: Environment, learner: Learner, plan: Plan, turns: int) -> None:
+    """Take up to `turns` steps or resets."""
+    for _ in range(turns):
+        if clock(learner, plan) >= plan.budget:
+            break
+        outcome = Outcome(0.0, False, 1.0, False)
+        if learner.tally[UNDER_WAY]:
+            outcome = environment.step(learner.scene, learner.tally[OPTION], learner.luck)
+        else:
+            environment.reset(learner.scene, learner.luck)
+        respond(agent, environment, learner, plan, outcome, False)
+
+
+@helper
+def respond(
+    agent: Agent, environment: Environment, learner: Learner, plan: Plan, outcome: Outcome, truncated: bool
+) -> None:
+    """Show the agent the scene after a step, or after a reset, and keep the option that it picks."""
+    scene, memory, tally = learner.scene, learner.memory, learner.tally
+    agent.look(environment, scene, memory)
+    option, last = agent.choose(environment, scene, memory, learner.choices), False
+    if tally[UNDER_WAY]:
+        last = outcome.ended or truncated or tally[LENGTH] + 1 >= plan.max_steps
+        _note_reward(learner, outcome)
+        discount = plan.discount if outcome.duration == 1.0 else plan.discount**outcome.duration
+        discount = 0.0 if outcome.ended else -discount if outcome.turned else discount
+        agent.update(scene, memory, option, Step(outcome.reward, discount, last), learner.choices)
+        if last:
+            _close_episode(learner, plan)
+        memory.counters[STEPS] += 1
+    agent.commit(scene, memory, option, last)
+    tally[UNDER_WAY], tally[OPTION] = not last, option
+
+
+@helper
+def _note_reward(learner: Learner, outcome: Outcome) -> None:
+    if not abs(outcome.reward) <= learner.memory.largest_reward[0]:
+        if not math.isfinite(outcome.reward):
+            raise ModelError("The environment paid a reward that is NaN or infinite.")
+        learner.memory.largest_reward[0] = abs(outcome.reward)
+    learner.score[0] += -outcome.reward if learner.tally[TURNED] else outcome.reward
+    learner.tally[LENGTH] += 1
+    if outcome.turned:
+        learner.tally[TURNED] ^= 1
+
+
+@helper
+def _close_episode(learner: Learner, plan: Plan) -> None:
+    period = clock(learner, plan) >> plan.shift
+    learner.curve[COUNT, period] += 1.0
+    learner.curve[RETURNS, period] += learner.score[0]
+    learner.curve[LENGTHS, period] += learner.tally[LENGTH]
+    learner.tally[EPISODES] += 1
+    learner.score[0] = learner.tally[LENGTH] = learner.tally[TURNED] = 0

@@ -1,0 +1,175 @@
+"""Learning on a Gymnasium environment, which steps in Python while the agent stays compiled."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sojourn._arrays import Floats
+from sojourn._jit.records import BoundKernel
+from sojourn._random import below
+from sojourn.errors import ModelError, import_extra
+from sojourn.learning.agents.base import Agent
+from sojourn.learning.loop import OPTION, UNDER_WAY, Learner, Plan, clock, respond
+from sojourn.learning.task import Stepper, Task
+from sojourn.model import MDP, Model
+from sojourn.problems.environment import Environment, Layout, Outcome, Scene, Space
+
+_RESET, _FINISHED = -1, -2
+_UNLIMITED = 10_000  # Steps in an episode, where the environment sets no limit.
+_RESEED = 1000  # Seeding is slow, so a reset is seeded only after this many steps since the last that was.
+
+
+def _hear(
+    agent: Agent,
+    environment: Environment,
+    learner: Learner,
+    plan: Plan,
+    mask: Floats,
+    reward: float,
+    duration: float,
+    ended: bool,
+    truncated: bool,
+) -> int:
+    """Respond to a step or a reset. Return the next action, or that it is time to reset or to stop."""
+    scene, count = learner.scene, 0
+    for action in range(len(mask)):
+        scene.actions[count] = action
+        count += 1 if mask[action] else 0
+    if count == 0 and not (ended or truncated):
+        raise ModelError("The environment's action_mask allows no action, though the episode has not ended.")
+    scene.count[0] = max(count, 1)
+    respond(agent, environment, learner, plan, Outcome(reward, ended, duration, False), truncated)
+    if clock(learner, plan) >= plan.budget:
+        return _FINISHED
+    return scene.actions[learner.tally[OPTION]] if learner.tally[UNDER_WAY] else _RESET
+
+
+class _OutsideStepper(Stepper):
+    """A run's log is a seed and the actions and resets since. Replaying it restores the environment."""
+
+    def __init__(self, task: Any, agent: Agent, plan: Plan, learners: Sequence[Learner], compiled: bool | None):
+        self.task, self.plan, self.learners = task, plan, learners
+        self.mask = np.ones(task.layout.actions)
+        examples = (learners[0], plan, self.mask, 0.0, 0.0, False, False)
+        self.kernel = BoundKernel(_hear, (agent, task.environment), examples, compiled)
+        self.logs = [[] for _ in learners]
+        self._present: int | None = None  # The run that the environment is in.
+
+    @property
+    def width(self) -> int:
+        return 1
+
+    def advance(self, run: int, turns: int) -> None:
+        learner, log, plan, mask, task = self.learners[run], self.logs[run], self.plan, self.mask, self.task
+        if self._present != run:
+            self._replay(log, learner)
+            self._present = run
+        hear, step, first_action = self.kernel.call, task.env.step, task.first_action
+        seen = learner.scene.observation.reshape(task.shape)
+        action = int(learner.scene.actions[learner.tally[OPTION]]) if learner.tally[UNDER_WAY] else _RESET
+        is_masked = True
+        for _ in range(turns):
+            if action != _RESET:
+                observation, reward, ended, truncated, info = step(action + first_action)
+                log.append(action)
+            else:
+                (observation, info), reward, ended, truncated = self._reset(log, learner), 0.0, False, False
+            seen[...] = observation
+            if task.followed is not None:
+                self._follow(observation, ended)
+            elif is_masked | (is_masked := "action_mask" in info):  # Either there is a mask, or one to lift.
+                mask[:] = info.get("action_mask", 1.0)
+            duration = float(info.get("duration", 1.0))
+            action = int(hear(learner, plan, mask, task.sign * float(reward), duration, bool(ended), bool(truncated)))
+            if action == _FINISHED:
+                break
+
+    def _reset(self, log: list[int], learner: Learner) -> tuple[Any, dict[str, Any]]:
+        if log and len(log) < _RESEED:
+            log.append(_RESET)
+            return self.task.env.reset()
+        log[:] = [below(learner.luck, 2**53)]
+        return self.task.env.reset(seed=log[0])
+
+    def _follow(self, observation: Any, ended: bool) -> None:
+        """Allow only the action of the policy that is being valued."""
+        self.mask[:] = 0.0
+        if not ended:
+            policy = self.task.followed
+            action = policy[observation] if isinstance(policy, Mapping) else policy(observation)
+            if not self.task.env.action_space.contains(action):
+                raise ModelError(f"The policy chose {action!r}, which is not in {self.task.env.action_space}.")
+            self.mask[action - self.task.first_action] = 1.0
+
+    def _replay(self, log: list[int], learner: Learner) -> None:
+        if not log:
+            return
+        env = self.task.env
+        observation = env.reset(seed=log[0])[0]
+        for action in log[1:]:
+            observation = (env.reset() if action == _RESET else env.step(action + self.task.first_action))[0]
+        if not np.array_equal(np.ravel(observation), learner.scene.observation):
+            raise ModelError("The run cannot resume: from the same seed and actions, the environment went elsewhere.")
+
+
+class OutsideTask(Task):
+    stepper = _OutsideStepper
+
+    def __init__(self, env: Any, policy: Any, minimize: bool | None) -> None:
+        spaces = import_extra("gymnasium", "gymnasium").spaces
+        if not isinstance(env.action_space, spaces.Discrete):
+            raise ModelError(f"The environment's actions must be Discrete, not {env.action_space}.")
+        if not (policy is None or callable(policy) or isinstance(policy, Mapping)):
+            raise ModelError("Here a policy is 'uniform', or a function or mapping from an observation to an action.")
+        self.env, self.environment, self.followed = env, Environment(), policy
+        self.sign, self.first_action = -1.0 if minimize else 1.0, int(env.action_space.start)
+        low, high = _limits(env.observation_space, spaces)
+        self.shape = low.shape
+        space = Space(*(tuple(each.ravel().astype(float).tolist()) for each in (low, high)), low.dtype.kind in "iub")
+        self.layout = Layout(space, int(env.action_space.n), time_limit(env) or _UNLIMITED)
+
+    @cached_property
+    def model(self) -> Model | None:
+        has_table = hasattr(self.env.unwrapped, "P") and not self.first_action
+        return MDP.from_gymnasium(self.env) if has_table else None
+
+    def identity(self) -> list[object]:
+        spec = self.env.spec
+        settings = {} if spec is None else {name: each for name, each in spec.kwargs.items() if name != "render_mode"}
+        return [type(self.env.unwrapped).__name__, self.layout, self.sign, settings]
+
+    def pose(self, state: Any, scene: Scene) -> list[Hashable]:
+        return list(range(self.first_action, self.first_action + len(super().pose(state, scene))))
+
+
+def make(name: str) -> Any:
+    """The Gymnasium environment with this id."""
+    gymnasium = import_extra("gymnasium", "gymnasium")
+    try:
+        return gymnasium.make(name)
+    except gymnasium.error.Error as error:
+        raise ModelError(str(error)) from None
+
+
+def time_limit(env: Any) -> int | None:
+    return getattr(env.spec, "max_episode_steps", None) or getattr(env, "_max_episode_steps", None)
+
+
+def _limits(space: Any, spaces: Any) -> tuple[Any, Any]:
+    """The least and the greatest observation."""
+    if isinstance(space, spaces.Box):
+        return space.low, space.high
+    if isinstance(space, spaces.Discrete):
+        return np.array(space.start), np.array(space.start + space.n - 1)
+    if isinstance(space, spaces.MultiDiscrete):
+        return space.start, space.start + space.nvec - 1
+    if isinstance(space, spaces.MultiBinary):
+        return np.zeros(space.shape, int), np.ones(space.shape, int)
+    if isinstance(space, spaces.Tuple) and all(isinstance(each, spaces.Discrete) for each in space):
+        low, high = np.array([_limits(each, spaces) for each in space]).T
+        return low, high
+    raise ModelError(f"Observations from {space} are not an array. Wrap the environment in FlattenObservation.")

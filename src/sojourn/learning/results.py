@@ -1,0 +1,205 @@
+"""What learning gives: a policy, values, learning curves, and where the model is known, their exact worth."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sojourn._arrays import Floats
+from sojourn._random import stream_key
+from sojourn.criteria import Discounted
+from sojourn.errors import ModelError
+from sojourn.learning.agents import ActorCritic, Agent, Random
+from sojourn.learning.agents.base import STEPS, Exploiting
+from sojourn.learning.curves import Curve
+from sojourn.learning.finite import FiniteTask, start_chances
+from sojourn.learning.loop import EPISODES, RETURNS, Learner, Plan, new_learner
+from sojourn.learning.parameters import whole_number
+from sojourn.learning.task import Task
+from sojourn.learning.training import train
+from sojourn.model import Model, Policy
+from sojourn.problems.environment import new_scene
+
+if TYPE_CHECKING:
+    from sojourn.solvers import Solution
+
+
+class Run:
+    """The result of `learn`. `curve` covers all the runs. The rest describes the first, and `run[i]` the others.
+
+    Values are NaN where a table has had no experience.
+    """
+
+    def __init__(self, task: Task, agent: Agent, plan: Plan, learners: Sequence[Learner]) -> None:
+        self._task, self._plan, self._learners = task, plan, learners
+        self._whole = self
+        self.agent = agent
+        """With every setting filled in."""
+
+    def __len__(self) -> int:
+        return len(self._learners)
+
+    def __getitem__(self, number: int) -> Run:
+        part = Run(self._task, self.agent, self._plan, [self._learners[number]])
+        part._whole = self._whole
+        return part
+
+    def __iter__(self) -> Iterator[Run]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __repr__(self) -> str:
+        runs = f"{len(self):,} runs, the first of " if len(self) > 1 else ""
+        return f"<{type(self.agent).__name__}: {runs}{self.steps:,} steps in {self.episodes:,} finished episodes>"
+
+    @property
+    def steps(self) -> int:
+        return int(self._learners[0].memory.counters[STEPS])
+
+    @property
+    def episodes(self) -> int:
+        return int(self._learners[0].tally[EPISODES])
+
+    @property
+    def weights(self) -> Floats:
+        """The approximator's, or the critic's."""
+        return self._learners[0].memory.store.weights
+
+    @cached_property
+    def curve(self) -> Curve:
+        return Curve(self._plan, np.array([learner.curve for learner in self._learners]), self._task.sign)
+
+    def _judge(self, state: Any) -> tuple[float, dict[Hashable, float]]:
+        scene, memory = new_scene(self._task.layout), self._learners[0].memory
+        actions = self._task.pose(state, scene)
+        value = self.agent.judge(self._task.environment, scene, memory)
+        return value, dict(zip(actions, memory.values.tolist(), strict=False))
+
+    def _in_users_sign(self, values: Any) -> Any:
+        return np.where(np.isneginf(values), np.nan, 0 + self._task.sign * np.asarray(values))
+
+    @property
+    def has_policy(self) -> bool:
+        return not (self.agent.predicts or isinstance(self.agent, Random))
+
+    def _require_policy(self) -> None:
+        if not self.has_policy:
+            raise ModelError(f"{type(self.agent).__name__} learns no policy. Use an agent such as QLearning.")
+
+    def value(self, state: Any) -> float:
+        """The learned value of a model's state, or of an observation."""
+        if isinstance(self._task, FiniteTask):
+            return float(self.values[self.model.index(state)])
+        return float(self._in_users_sign(self._judge(state)[0]))
+
+    def action_values(self, state: Any) -> dict[Hashable, float]:
+        """The learned value of each action, or an actor's preference for it."""
+        self._require_policy()
+        scores = self._judge(state)[1]
+        if isinstance(self.agent, ActorCritic):
+            return scores
+        return {action: float(self._in_users_sign(score)) for action, score in scores.items()}
+
+    def best_actions(self, state: Any) -> list[Hashable]:
+        """The actions that tie for the best."""
+        self._require_policy()
+        scores = self._judge(state)[1]
+        return [action for action, score in scores.items() if score == max(scores.values())]
+
+    def action(self, state: Any) -> Hashable:
+        return self.best_actions(state)[0]
+
+    @cached_property
+    def policy(self) -> Policy | Callable[[Any], Hashable]:
+        """The greedy policy: on a finite model a `Policy`, and otherwise a function of the observation."""
+        self._require_policy()
+        if not isinstance(self._task, FiniteTask):
+            return self.action
+        dynamics, scores = self.model.dynamics, self._judged[1]
+        starts = dynamics.first_choice[:-1]
+        best = np.flatnonzero(scores == np.maximum.reduceat(scores, starts)[dynamics.choice_states()])
+        policy = Policy.from_choices(self.model, best[np.searchsorted(best, starts)])
+        policy.solved_for = self._task.reward, self._task.sign < 0
+        return policy
+
+    def test(self, episodes: int = 100, seed: int | None = 0, *, max_steps: int | None = None) -> Floats:
+        """The sum of rewards in each of some fresh episodes, in which the agent neither explores nor learns."""
+        self._require_policy()
+        task, player = self._task, Exploiting(agent=self.agent, approximator=self.agent.approximator)
+        limit = whole_number("max_steps", self._plan.max_steps if max_steps is None else max_steps, 1, 10**15)
+        plan = Plan(self._plan.discount, limit, whole_number("episodes", episodes, 1, 10**7), True, 0)
+        learner = new_learner(player, task.layout, plan, (stream_key(seed, 2), stream_key(seed, 3)), 0)
+        memory = self._learners[0].memory
+        learner = learner._replace(memory=memory._replace(counters=memory.counters.copy()))
+        train(task.stepper(task, player, plan, [learner], None), self.agent, title="Testing")
+        return 0 + task.sign * learner.curve[RETURNS]
+
+    # The rest needs a model.
+
+    @property
+    def has_model(self) -> bool:
+        return self._task.model is not None
+
+    @property
+    def model(self) -> Model:
+        if (model := self._task.model) is None:
+            raise ModelError("This needs a finite model. Here, ask about one observation, or play with run.test().")
+        return model
+
+    @cached_property
+    def _judged(self) -> tuple[Floats, Floats]:
+        assert isinstance(self._task, FiniteTask)
+        return self._task.judge_all(self.agent, self._learners[0])
+
+    @cached_property
+    def values(self) -> Floats:
+        """The learned value of each state, in the order of `model.states`."""
+        is_open, values = ~self.model.is_terminal, np.zeros(len(self.model.states))
+        if isinstance(self._task, FiniteTask):
+            values[is_open] = self._in_users_sign(self._judged[0][is_open])
+        else:
+            values[is_open] = [self.value(state) for state in self.model.states_in(is_open)]
+        return values
+
+    def _question(self) -> dict[str, Any]:
+        task = self._task
+        return {"criterion": Discounted(self._plan.discount), "reward": task.reward, "minimize": task.sign < 0}
+
+    @cached_property
+    def exact(self) -> Solution:
+        """The true values of the learned policy, or of the policy that was given. No time limit applies."""
+        from sojourn.solvers import evaluate
+
+        if not self.agent.predicts:
+            policy: Any = Policy.uniform(self.model) if isinstance(self.agent, Random) else self.policy
+        elif self is not self._whole:
+            return self._whole.exact
+        elif (policy := self._task.followed) is None and self.model.actions:
+            raise ModelError("For exact values of random play, learn on MDP.from_gymnasium(env).")
+        return evaluate(self.model, policy, **self._question())
+
+    @cached_property
+    def optimum(self) -> Solution:
+        from sojourn.solvers import solve
+
+        return solve(self.model, **self._question()) if self is self._whole else self._whole.optimum
+
+    def at_start(self, values: Floats) -> float:
+        """The mean of `values` over the states where episodes begin."""
+        chances = start_chances(self.model) if self._task.start is None else self._task.start
+        return float(chances[chances > 0] @ values[chances > 0])
+
+    @property
+    def loss(self) -> float:
+        """How much less than the optimum the learned policy earns, from the start."""
+        best, earned = self.at_start(self.optimum.values), self.at_start(self.exact.values)
+        return 0.0 if best == earned else max(0.0, self._task.sign * (best - earned))
+
+    @property
+    def error(self) -> float:
+        """The root mean square error of `values`: from the policy's if one was given, and otherwise the optimum's."""
+        gaps = self.values - (self.exact if self.agent.predicts else self.optimum).values
+        gaps = gaps[~np.isnan(gaps) & ~self.model.is_terminal]
+        return float(np.sqrt(np.mean(gaps**2))) if len(gaps) else np.nan

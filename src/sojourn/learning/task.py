@@ -1,0 +1,70 @@
+"""A task is whatever an agent learns on, with the means to step it and to name its states and actions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sojourn._jit.records import BoundKernel, fields
+from sojourn._parallel import thread_count
+from sojourn.errors import ModelError
+from sojourn.learning.agents.base import Agent
+from sojourn.learning.loop import Learner, Plan, run_steps
+from sojourn.model import Model
+from sojourn.problems.environment import Environment, Layout, Scene
+
+if TYPE_CHECKING:
+    from sojourn.model.policy import PolicyLike
+
+
+class Stepper:
+    """Advances runs in compiled code. Up to `width` of them may be advanced at once."""
+
+    def __init__(self, task: Task, agent: Agent, plan: Plan, learners: Sequence[Learner], compiled: bool | None):
+        self.plan, self.learners = plan, learners
+        self.kernel = BoundKernel(run_steps, (agent, task.environment), (learners[0], plan, 0), compiled)
+        self.logs: list[list[int]] = [[] for _ in learners]
+        """What a checkpoint must hold of each run, beside its learner."""
+
+    @property
+    def width(self) -> int:
+        return thread_count() if self.kernel.compiled else 1
+
+    def advance(self, run: int, turns: int) -> None:
+        self.kernel.call(self.learners[run], self.plan, turns)
+
+
+class Task:
+    """A compiled environment. Subclasses adapt finite models and Gymnasium's environments."""
+
+    stepper: Callable[[Task, Agent, Plan, Sequence[Learner], bool | None], Stepper] = Stepper
+    sign = 1.0
+    """-1 if the user's rewards are costs, which the agent sees negated."""
+    reward: str | float | None = None
+    start: Any = None
+    followed: PolicyLike | None = None
+    """The policy that a prediction values, if it is not part of the model."""
+
+    def __init__(self, environment: Environment) -> None:
+        self.environment = environment
+        self.layout: Layout = environment.layout()
+
+    @property
+    def model(self) -> Model | None:
+        """The dynamics, where they are known."""
+        return None
+
+    def identity(self) -> list[object]:
+        """What a checkpoint compares, to tell whether it was made on this task."""
+        return [type(self.environment).__name__, *fields(self.environment).values()]
+
+    def pose(self, state: Any, scene: Scene) -> list[Hashable]:
+        """Put a user's state or observation in the scene, and return the name of each option."""
+        try:
+            observation = np.array(state, np.float64).reshape(scene.observation.shape)
+        except (TypeError, ValueError):
+            raise ModelError(f"An observation is {len(scene.observation)} numbers, not {state!r}.") from None
+        self.environment.pose(observation, scene)
+        return scene.actions[: scene.count[0]].tolist()
