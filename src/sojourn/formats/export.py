@@ -5,10 +5,9 @@ from __future__ import annotations
 import numpy as np
 import polars as pl
 
-from sojourn._arrays import Integers
 from sojourn.formats.tables.writing import label_series
 from sojourn.model import Model, Policy, TimedPolicy
-from sojourn.model.assembly import NO_ACTION
+from sojourn.model.frames import action_column, rule_columns, stacked
 
 
 def model_frame(model: Model) -> pl.DataFrame:
@@ -23,7 +22,8 @@ def model_frame(model: Model) -> pl.DataFrame:
         steps[name if name == kind else f"{kind}: {name}"] = pl.Series(stream.of_transitions(dynamics))
     columns = {"state": states.gather(owners)}
     if model.actions:
-        columns["action"] = _actions(label_series("action", model.actions), np.repeat(model.choice_actions, lengths))
+        numbers = np.repeat(model.choice_actions, lengths)
+        columns["action"] = action_column(label_series("action", model.actions), numbers)
     columns |= {name: column.clone().scatter(ends, None) if len(ends) else column for name, column in steps.items()}
 
     of_states = {"terminal": model.is_terminal.astype(np.int8)} if len(ends) else {}
@@ -41,17 +41,8 @@ def policy_frame(policy: Policy | TimedPolicy) -> pl.DataFrame:
     rules = list(policy) if isinstance(policy, TimedPolicy) else [policy]
     if not rules:
         return pl.DataFrame(schema={"time": pl.Int64, "state": pl.String, "action": pl.String})
-    model, choices = rules[0].model, np.concatenate([rule.choices for rule in rules])
-    columns = {
-        "state": label_series("state", model.states).gather(model.dynamics.choice_states()[choices]),
-        "action": _actions(label_series("action", model.actions), model.choice_actions[choices]),
-    }
-    if isinstance(policy, TimedPolicy):
-        columns = {"time": pl.Series(np.repeat(np.arange(len(rules)), [len(rule.choices) for rule in rules]))} | columns
-    if any(rule.weights is not None for rule in rules):
-        columns["probability"] = pl.Series(np.concatenate([rule.probabilities()[rule.choices] for rule in rules]))
-    return pl.DataFrame(columns)
-
-
-def _actions(names: pl.Series, numbers: Integers) -> pl.Series:
-    return names.extend_constant(None, 1).gather(np.where(numbers == NO_ACTION, len(names), numbers))
+    model = rules[0].model
+    states, actions = label_series("state", model.states), label_series("action", model.actions)
+    parts = (rule_columns(rule, actions) for rule in rules)
+    frames = [pl.DataFrame({"state": states.gather(positions), **columns}) for positions, columns in parts]
+    return stacked(frames, isinstance(policy, TimedPolicy))

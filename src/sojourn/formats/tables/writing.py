@@ -8,12 +8,11 @@ from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-import numpy as np
-
 from sojourn._files import atomic_write
 from sojourn.errors import ModelError
 from sojourn.formats.tables import ARROW, PARQUET
 from sojourn.formats.tables.labels import EMPTY, FORMULA, name_texts
+from sojourn.model.frames import label_column
 
 if TYPE_CHECKING:
     import polars as pl
@@ -40,14 +39,11 @@ def write_table(frame: pl.DataFrame, path: str | os.PathLike[str]) -> None:
 
 
 def label_series(kind: str, labels: Sequence[Hashable]) -> pl.Series:
-    """A column of whole numbers, or else of texts that will read back as they are and stay distinct."""
-    import polars as pl
-
-    if isinstance(labels, range):
-        return pl.Series(kind, np.arange(labels.start, labels.stop, labels.step))
-    if all(type(label) is int and abs(label) < 10**18 for label in labels):
-        return pl.Series(kind, labels, pl.Int64)
-    texts = list(map(str, labels))
+    """The column of `labels`, provided that they will read back as they are and stay distinct."""
+    column = label_column(kind, labels)
+    if column.dtype.is_integer():
+        return column
+    texts = column.to_list()
     names, positions = name_texts(texts)
     if positions is not None or len(set(texts)) < len(texts):
         taken = set[Hashable]()
@@ -58,7 +54,7 @@ def label_series(kind: str, labels: Sequence[Hashable]) -> pl.Series:
             if name == "" or name in taken or not (name == label or str(name) == text):
                 raise ModelError(f"A table cannot tell the {kind} {label!r} from {name!r}. Rename it, or use UMB.")
             taken.add(name)
-    return pl.Series(kind, texts, pl.String)
+    return column
 
 
 def _guarded(frame: pl.DataFrame) -> pl.DataFrame:

@@ -1,0 +1,52 @@
+"""Labels and policies as the columns of a table."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from sojourn._arrays import Integers
+from sojourn.model.assembly import NO_ACTION
+from sojourn.model.policy import Policy
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def label_column(name: str, labels: Sequence[Hashable]) -> pl.Series:
+    """Whole numbers if all the labels are, and otherwise their texts."""
+    import polars as pl
+
+    if isinstance(labels, range):
+        return pl.Series(name, np.arange(labels.start, labels.stop, labels.step))
+    if all(type(label) is int and abs(label) < 10**18 for label in labels):
+        return pl.Series(name, labels, pl.Int64)
+    return pl.Series(name, list(map(str, labels)), pl.String)
+
+
+def action_column(actions: pl.Series, numbers: Integers) -> pl.Series:
+    """The action of each number, and an empty cell for `NO_ACTION`."""
+    return actions.extend_constant(None, 1).gather(np.where(numbers == NO_ACTION, len(actions), numbers))
+
+
+def rule_columns(rule: Policy, actions: pl.Series) -> tuple[Integers, dict[str, pl.Series]]:
+    """For each choice that `rule` may make: its state's position, and the columns action [, probability]."""
+    import polars as pl
+
+    model = rule.model
+    columns = {"action": action_column(actions, model.choice_actions[rule.choices])}
+    if rule.weights is not None:
+        columns["probability"] = pl.Series(rule.weights)
+    return model.dynamics.choice_states()[rule.choices], columns
+
+
+def stacked(frames: Sequence[pl.DataFrame], is_timed: bool) -> pl.DataFrame:
+    """One frame from that of each time. Where only some have probabilities, the others' are 1."""
+    import polars as pl
+
+    if is_timed:
+        frames = [frame.select(pl.lit(time, pl.Int64).alias("time"), pl.all()) for time, frame in enumerate(frames)]
+    whole = pl.concat(frames, how="diagonal")
+    return whole.with_columns(pl.col("probability").fill_null(1.0)) if "probability" in whole.columns else whole
