@@ -162,3 +162,11 @@ def test_scattered_rows_are_gathered_with_their_rewards():
 def test_bad_input_is_named(make, words):
     with pytest.raises(sj.ModelError, match=words):
         make()
+
+
+def test_changing_a_sparse_matrix_afterwards_leaves_the_model_alone():
+    matrix = sparse.csr_array([[0.5, 0.5], [0.0, 1.0]])
+    model = sj.MRP(matrix)
+    matrix.data[0] = 0
+    matrix.eliminate_zeros()
+    assert model.transitions(0) == {0: 0.5, 1: 0.5}

@@ -170,7 +170,7 @@ def _draft(
         probabilities = rows.data.astype(float, copy=copy).view()
         if not copy:
             probabilities.setflags(write=False)  # Rescaling must not write into the caller's array.
-        return Draft(states, choice_states, rows.indptr, successors, probabilities, **options)
+        return Draft(states, choice_states, rows.indptr.astype(np.uint32), successors, probabilities, **options)
     possible = rows != 0
     successors = np.broadcast_to(np.arange(rows.shape[1], dtype=np.uint32), rows.shape)[possible]
     return Draft(states, choice_states, offsets(possible.sum(axis=1)), successors, rows[possible], **options)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sojourn._arrays import ROUNDOFF, Floats, Indices, Mask, offsets
+from sojourn._parallel import run_all
 from sojourn.errors import ModelError
 from sojourn.model.draft import Draft, RewardDraft
 from sojourn.model.dynamics import Dynamics, as_indices
@@ -18,7 +19,7 @@ from sojourn.model.rewards import RewardStream
 NO_ACTION = 2**32 - 1
 """The action number of a terminal state's only choice, and of every choice of a reward process."""
 
-_ROWS_AT_ONCE = 1 << 16  # Rescaling in pieces avoids a temporary as large as the model.
+_ROWS_AT_ONCE = 1 << 16  # Pieces this small stay in cache, and can be shared among the cores.
 
 
 class Parts(NamedTuple):
@@ -39,7 +40,8 @@ def assemble(draft: Draft) -> Parts:
     draft.actions = None if draft.actions is None else as_labels(draft.actions)
     check_shape(draft)
     states = Names("state", draft.states)
-    states.require_distinct()
+    if not draft.has_distinct_states:
+        states.require_distinct()
     Names("action", draft.actions or ()).require_distinct()
     labels = {str(name): states.select(members, {}) for name, members in draft.labels.items()}
     terminal = np.zeros(len(draft.states), bool)
@@ -48,25 +50,29 @@ def assemble(draft: Draft) -> Parts:
             terminal |= states.select(target, labels)
     initial = None if draft.initial is None else distribution(states, draft.initial)
 
-    draft = _in_state_order(draft, terminal)
+    is_looped = _has_its_loops(draft, terminal)
+    draft = draft if is_looped else _in_state_order(draft, terminal)
+    first_choice = _first_choices(draft)
+    choice_counts = np.diff(first_choice)
     totals = _row_sums(draft)
-    check_content(draft, totals, terminal)
-    _rescale(draft, totals)
+    least, most = totals.min(initial=1), totals.max(initial=1)
+    check_content(draft, totals, terminal, choice_counts > 0, bool(is_rounding(least) and is_rounding(most)))
+    if max(1 - least, most - 1) > 2 * ROUNDOFF:
+        _rescale(draft, totals)
     if not draft.probabilities.all():
         draft = draft.without_zeros()
 
     # A terminal state is stored as a loop that earns nothing, so that solvers need no special case.
-    ends = np.flatnonzero(terminal)
-    choices = np.searchsorted(draft.choice_states, ends) if len(ends) else ends
+    ends = np.flatnonzero(terminal & (choice_counts == 0))
+    choices = first_choice[ends].astype(np.int64)
     transitions = draft.first_transition[choices].astype(np.int64)
 
     def with_loops(array: Any, places: Any, filling: Any) -> Any:
         return np.insert(array, places, filling) if len(ends) else np.ascontiguousarray(array)
 
-    choice_counts = np.bincount(draft.choice_states.astype(np.int64, copy=False), minlength=len(terminal))
     dynamics = Dynamics.of(
-        offsets(choice_counts + terminal),
-        offsets(with_loops(np.diff(draft.first_transition), choices, 1)),
+        offsets(choice_counts + terminal) if len(ends) else first_choice,
+        offsets(np.insert(np.diff(draft.first_transition), choices, 1)) if len(ends) else draft.first_transition,
         with_loops(as_indices(draft.successors), transitions, ends),
         with_loops(draft.probabilities, transitions, 1.0),
     )
@@ -74,19 +80,23 @@ def assemble(draft: Draft) -> Parts:
         choice_actions = np.full(dynamics.n_choices, NO_ACTION, np.uint32)
     else:
         choice_actions = with_loops(as_indices(draft.choice_actions), choices, NO_ACTION)
+        if is_looped:
+            choice_actions = choice_actions.copy()
+            choice_actions[first_choice[:-1][terminal]] = NO_ACTION
 
     def stream(name: str, parts: RewardDraft) -> RewardStream:
         is_cost = parts.is_cost or name.casefold() in ("cost", "costs")
         on_choices = parts.on_choices
         if parts.on_states is not None:
-            on_choices = parts.on_states[draft.choice_states] + (0.0 if on_choices is None else on_choices)
+            on_choices = np.repeat(parts.on_states, choice_counts)
+            on_choices += 0.0 if parts.on_choices is None else parts.on_choices
         if parts.on_transitions is None:
             on_choices = np.zeros(len(draft.choice_states)) if on_choices is None else on_choices
             return RewardStream.on_choices(with_loops(on_choices, choices, 0.0), is_cost)
         whole = parts.on_transitions
         if on_choices is not None:
             whole = whole + np.repeat(on_choices, np.diff(draft.first_transition).astype(np.int64))
-        return RewardStream.on_transitions(dynamics, with_loops(whole, transitions, 0.0), is_cost)
+        return _on_transitions(dynamics, with_loops(whole, transitions, 0.0), is_cost)
 
     rewards = {name: stream(name, parts) for name, parts in draft.rewards.items()}
     return Parts(draft.states, draft.actions or (), dynamics, choice_actions, rewards, labels, terminal, initial)
@@ -128,13 +138,65 @@ def _in_state_order(draft: Draft, terminal: Mask) -> Draft:
     return draft.picked(order[~terminal[owners[order]]])
 
 
+def _has_its_loops(draft: Draft, terminal: Mask) -> bool:
+    """Whether the choices are in order and each terminal state has just the loop that it is stored with."""
+    owners, ends = draft.choice_states, np.flatnonzero(terminal)
+    if not len(ends) or np.any(owners[1:] < owners[:-1]):
+        return False
+    choices, past = (np.searchsorted(owners, ends.astype(owners.dtype), side) for side in ("left", "right"))
+    if np.any(past != choices + 1) or np.any(draft.first_transition[past] != draft.first_transition[choices] + 1):
+        return False
+    loops = draft.first_transition[choices]
+    earnings = (
+        part[places]
+        for each in draft.rewards.values()
+        for part, places in ((each.on_states, ends), (each.on_choices, choices), (each.on_transitions, loops))
+        if part is not None
+    )
+    stays = np.all((draft.successors[loops] == ends) & (draft.probabilities[loops] == 1))
+    return bool(stays) and not any(map(np.any, earnings))
+
+
+def _first_choices(draft: Draft) -> Indices:
+    """Where each state's choices start, once they are in order."""
+    owners = draft.choice_states
+    changes = np.flatnonzero(owners[1:] != owners[:-1])
+    if len(owners) and len(changes) + 1 == len(draft.states):
+        return np.concatenate([[0], changes + 1, [len(owners)]], dtype=np.uint32, casting="unsafe")
+    return offsets(np.bincount(owners.astype(np.int64, copy=False), minlength=len(draft.states)))
+
+
 def _row_sums(draft: Draft) -> Floats:
     first = draft.first_transition = as_indices(draft.first_transition)
-    filled = first[1:] > first[:-1]
-    totals = np.zeros(len(filled))
-    with np.errstate(all="ignore"):
-        totals[filled] = np.add.reduceat(draft.probabilities, first[:-1][filled])
+    totals = np.zeros(len(first) - 1)
+
+    def add(start: int) -> None:
+        bounds = first[start : start + _ROWS_AT_ONCE + 1]
+        filled = bounds[1:] > bounds[:-1]
+        rows = slice(None) if filled.all() else filled
+        with np.errstate(all="ignore"):
+            sums = np.add.reduceat(draft.probabilities[: bounds[-1]], bounds[:-1][rows])
+        totals[start : start + _ROWS_AT_ONCE][rows] = sums
+
+    run_all(add, range(0, len(totals), _ROWS_AT_ONCE))
     return totals
+
+
+def _on_transitions(dynamics: Dynamics, rewards: Floats, is_cost: bool) -> RewardStream:
+    """`RewardStream.on_transitions`, a piece at a time."""
+
+    def piece(start: int) -> RewardStream:
+        bounds = dynamics.first_transition[start : start + _ROWS_AT_ONCE + 1]
+        span = slice(bounds[0], bounds[-1])
+        rows = dynamics._replace(first_transition=bounds - bounds[0], probabilities=dynamics.probabilities[span])
+        return RewardStream.on_transitions(rows, rewards[span])
+
+    pieces = run_all(piece, range(0, dynamics.n_choices, _ROWS_AT_ONCE))
+    expected = magnitude = np.concatenate([each.expected for each in pieces])
+    if any(each.magnitude is not each.expected for each in pieces):
+        magnitude = np.concatenate([each.magnitude for each in pieces])
+    varies = any(each.per_transition is not None for each in pieces)
+    return RewardStream(expected, magnitude, rewards if varies else None, is_cost)
 
 
 def _rescale(draft: Draft, totals: Floats) -> None:

@@ -7,8 +7,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sojourn._arrays import Floats, Integers, offsets
+from sojourn._parallel import blocks, run_all
 from sojourn.model.dynamics import pick_rows
 from sojourn.model.names import Target
 
@@ -26,7 +28,7 @@ class RewardDraft:
         return replace(
             self,
             on_choices=None if self.on_choices is None else self.on_choices[choices],
-            on_transitions=None if self.on_transitions is None else self.on_transitions[transitions],
+            on_transitions=None if self.on_transitions is None else _gathered(self.on_transitions, transitions),
         )
 
 
@@ -50,6 +52,8 @@ class Draft:
     initial: Any = None
     """A state, a set of equally likely states, a mapping to probabilities, or one probability per state."""
     normalize: bool = False
+    has_distinct_states: bool = False
+    """Whether the source has made sure of that. Checking millions of names takes as long as finding them."""
     source: str | None = None
     """The file's name, for error messages."""
     lines: Integers | None = None
@@ -67,33 +71,27 @@ class Draft:
         probabilities: Floats,
         **rest: Any,
     ) -> Draft:
-        """From one row per transition, in any order. `lines` and `on_transitions` follow the same rows."""
-        is_start = _starts_run(row_states)
+        """From one row per transition, in any order. `lines` and `on_transitions` follow the same rows.
+
+        The rows' states and actions must be valid positions, and rewards must not be given by choice.
+        """
+        n_actions = 1 if row_actions is None else len(rest["actions"])
+        keys = row_states.astype(np.uint32 if len(rest["states"]) * n_actions < 2**32 else np.int64)
         if row_actions is not None:
-            is_start |= _starts_run(row_actions)
-        starts = np.flatnonzero(is_start)
+            keys *= n_actions
+            np.add(keys, row_actions, out=keys, casting="unsafe")
+        order = None if np.all(keys[1:] >= keys[:-1]) else _sort_stably(keys)
+        first_transition = _run_bounds(keys)
+        leads = first_transition[:-1] if order is None else order[first_transition[:-1]]
         draft = cls(
-            choice_states=row_states[starts],
-            choice_actions=None if row_actions is None else row_actions[starts],
-            first_transition=np.append(starts, len(row_states)),
+            choice_states=row_states[leads],
+            choice_actions=None if row_actions is None else row_actions[leads],
+            first_transition=first_transition,
             successors=successors,
             probabilities=probabilities,
             **rest,
         )
-        keys: Integers = draft.choice_states.astype(np.int64)
-        if draft.choice_actions is not None:
-            keys = keys * len(rest["actions"]) + draft.choice_actions.astype(np.int64)
-        if np.all(keys[1:] > keys[:-1]):
-            return draft
-        # Each run of adjacent rows stands as a choice so far. Sort the runs, and join those of one choice.
-        order, keys = _sorted_stably(keys)
-        leads = _starts_run(keys)
-        first_transition, transitions = pick_rows(draft.first_transition, order)
-        return replace(
-            draft._with_transitions(order[leads], first_transition[np.append(leads, True)], transitions),
-            choice_states=draft.choice_states[order[leads]],
-            choice_actions=None if draft.choice_actions is None else draft.choice_actions[order[leads]],
-        )
+        return draft if order is None else draft._with_transitions(slice(None), first_transition, order)
 
     def picked(self, choices: Integers) -> Draft:
         """With only `choices`, in that order."""
@@ -114,25 +112,44 @@ class Draft:
         return replace(
             self,
             first_transition=first_transition,
-            successors=self.successors[transitions],
-            probabilities=self.probabilities[transitions],
-            lines=None if self.lines is None else self.lines[transitions],
+            successors=_gathered(self.successors, transitions),
+            probabilities=_gathered(self.probabilities, transitions),
+            lines=None if self.lines is None else _gathered(self.lines, transitions),
             rewards={name: stream.picked(choices, transitions) for name, stream in self.rewards.items()},
         )
 
 
-def _sorted_stably(keys: Integers) -> tuple[Integers, Integers]:
-    """The order that sorts `keys`, and the keys in that order."""
+def _sort_stably(keys: Integers) -> Integers:
+    """Sort non-negative `keys` in place, and return where each came from."""
     bits = len(keys).bit_length()
-    if keys.min() < 0 or int(keys.max()).bit_length() + bits > 63:
+    if int(keys.max()).bit_length() + bits > 63:
         order = np.argsort(keys, kind="stable")
-        return order, keys[order]
+        keys[:] = keys[order]
+        return order
     # NumPy sorts numbers several times faster than it finds their order, so each carries its position along.
-    packed = np.sort(keys << bits | np.arange(len(keys)))
-    return packed & ((1 << bits) - 1), packed >> bits
+    packed = np.left_shift(keys, bits, dtype=np.int64)
+    packed |= np.arange(len(keys), dtype=np.uint32)
+    packed.partition(middle := len(keys) // 2)
+
+    def finish(half: slice) -> None:
+        packed[half].sort()
+        np.right_shift(packed[half], bits, out=keys[half], casting="unsafe")
+        packed[half] &= (1 << bits) - 1
+
+    run_all(finish, [slice(middle), slice(middle, None)])
+    return packed
 
 
-def _starts_run(keys: Integers) -> np.ndarray[Any, Any]:
-    starts = np.ones(len(keys), bool)
-    np.not_equal(keys[1:], keys[:-1], out=starts[1:])
-    return starts
+def _run_bounds(keys: Integers) -> Integers:
+    """Where each run of equal keys starts, followed by where the last one ends."""
+    is_bound = np.ones(len(keys) + 1, bool)
+    np.not_equal(keys[1:], keys[:-1], out=is_bound[1:-1])
+    return np.flatnonzero(is_bound)
+
+
+def _gathered(array: NDArray[Any], positions: Integers) -> NDArray[Any]:
+    """`array[positions]`, on all cores."""
+    gathered = np.empty(len(positions), array.dtype)
+    pieces = [slice(*block) for block in blocks(0, len(positions), len(positions))]
+    run_all(lambda piece: array.take(positions[piece], out=gathered[piece], mode="wrap"), pieces)
+    return gathered

@@ -55,14 +55,14 @@ def check_shape(draft: Draft) -> None:
             raise ModelError(f"{where}The {what} number {stray} is not between 0 and {count - 1:,}.")
 
 
-def check_content(draft: Draft, totals: Floats, terminal: Mask) -> None:
+def check_content(draft: Draft, totals: Floats, terminal: Mask, continues: Mask, sums_fit: bool) -> None:
     """Raise one error for all faults. The choices are sorted by state, and `totals` are their row sums."""
     inspector = _Inspector(draft)
     found = [
-        *inspector.probabilities(totals),
+        *(() if sums_fit and draft.probabilities.min(initial=0) >= 0 else inspector.probabilities(totals)),
         *inspector.rewards(terminal),
         inspector.repeated_choices(),
-        inspector.dead_ends(terminal),
+        inspector.dead_ends(terminal, continues),
     ]
     if count := sum(len(places) for places, _ in found):
         messages = chain.from_iterable(map(describe, places) for places, describe in found)
@@ -115,10 +115,8 @@ class _Inspector:
             repeated = np.zeros(0, np.int64)
         return repeated, lambda choice: f"{self._choice(choice)}: it has more than one row. Keep one."
 
-    def dead_ends(self, terminal: Mask) -> _Faults:
+    def dead_ends(self, terminal: Mask, continues: Mask) -> _Faults:
         draft = self._draft
-        continues = np.zeros(len(draft.states), bool)
-        continues[draft.choice_states] = True
 
         def describe(state: int) -> str:
             label, where = draft.states[state], ""

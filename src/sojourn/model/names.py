@@ -58,6 +58,7 @@ class Names:
             number = int(label) if whole else None  # type: ignore[call-overload]
             return self.labels.index(number) if number is not None and number in self.labels else None
         try:
+            hash(label)  # Before the positions are built, which is slow for a large model.
             return self._positions.get(label)
         except TypeError:  # Unhashable, so not a label.
             return None
