@@ -158,6 +158,12 @@ def test_an_index_out_of_range_raises_the_users_own_error():
         sj.MRP.from_function(step, 0, compiled=True)
 
 
+@pytest.mark.parametrize("rare", [lambda s: s * 2**62, lambda s: 2 ** (776 - s), lambda s: 1 << (s - 700)])
+def test_whole_numbers_that_differ_in_one_state_are_noticed(rare):
+    with pytest.raises(sj.ModelError, match="overflowed 64 bits"):
+        sj.MRP.from_function(lambda s: [(1.0, (s + 1) % 5000, rare(s) if s == 777 else 0)], 0, compiled=True)
+
+
 def test_overflow_in_compiled_code_falls_back_to_python(monkeypatch, caplog):
     monkeypatch.setattr(functions, "COMPILED_FROM", 5)
     model = sj.MRP.from_function(lambda s: [(1.0, (s + 1) % 90, float(3**s))], 0)

@@ -24,6 +24,7 @@ from numba.extending import models, overload, overload_method, register_model, t
 
 from sojourn._jit.compiler import compile_kernel
 from sojourn._jit.records import Record, Uncompilable, current, fields
+from sojourn._jit.user_code import innermost_cause
 
 _lock = threading.Lock()
 
@@ -50,13 +51,7 @@ def compile_for(
             if not foreign:
                 raise
             names = " or ".join(cls.__name__ for cls in foreign)
-            raise Uncompilable(f"Numba cannot compile {names}: {_reason(error)}") from error
-
-
-def _reason(error: Exception) -> str:
-    """The innermost cause in Numba's long report."""
-    causes = re.findall(r"^( *)((?:Untyped|Unknown|Use of|Cannot|No impl).*)", str(error), re.MULTILINE)
-    return max(causes)[1] if causes else str(error).partition("\n")[0]
+            raise Uncompilable(f"Numba cannot compile {names}: {innermost_cause(error)}") from error
 
 
 @cache

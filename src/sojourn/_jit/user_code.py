@@ -1,5 +1,6 @@
 """Compiling users' plain functions, and storing their tuples in arrays. Importing this module imports Numba."""
 
+import re
 import sys
 from collections.abc import Callable, Iterator
 from types import CellType, CodeType, FunctionType
@@ -11,6 +12,8 @@ from numba import types
 from numba.core.errors import TypingError
 from numba.extending import overload
 
+from sojourn._jit.overflow import CheckedCompiler
+
 intrinsic: Callable[[Any], Callable[..., Any]] = numba.extending.intrinsic
 
 _WORD = ir.IntType(64)
@@ -18,7 +21,7 @@ _LIBRARIES = {"numba", "numpy", "scipy", *sys.stdlib_module_names}
 
 
 def jitted(value: Any, done: dict[FunctionType, Any] | None = None) -> Any:
-    """A compiled copy of a function and of the plain functions that it calls. An index out of range still raises."""
+    """A compiled copy of a function and of the plain functions that it calls. A bad index or an overflow raises."""
     done = {} if done is None else done
     if type(value) in (list, tuple):  # Numba accepts a tuple from outside a function, but not a list.
         return tuple(jitted(each, done) for each in value)
@@ -30,12 +33,23 @@ def jitted(value: Any, done: dict[FunctionType, Any] | None = None) -> Any:
         scope, cells = dict(value.__globals__), tuple(CellType() for _ in value.__closure__ or ())
         copy = FunctionType(value.__code__, scope, value.__name__, value.__defaults__, cells)
         done[value] = numba.njit(
-            copy, boundscheck=True, error_model="python", no_cpython_wrapper=True, no_cfunc_wrapper=True
+            copy,
+            boundscheck=True,
+            error_model="python",
+            pipeline_class=CheckedCompiler,
+            no_cpython_wrapper=True,
+            no_cfunc_wrapper=True,
         )
         scope.update({name: jitted(scope[name], done) for name in _names(value.__code__) if name in scope})
         for cell, original in zip(cells, value.__closure__ or (), strict=True):
             cell.cell_contents = jitted(original.cell_contents, done)
     return done[value]
+
+
+def innermost_cause(error: Exception) -> str:
+    """The gist of Numba's long report."""
+    causes = re.findall(r"^( *)((?:Untyped|Unknown|Use of|Cannot|No impl).*)", str(error), re.MULTILINE)
+    return max(causes)[1] if causes else str(error).partition("\n")[0]
 
 
 def _names(code: CodeType) -> Iterator[str]:

@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Hashable, Mapping
-from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -44,14 +42,10 @@ def explore(
         draft = _explore(rules, Limits(max_states, max_transitions), compiled, progress)
     n_starts = len(set(starts))
     _require_reached(draft, n_starts, len(rules.seeds))
-    draft.labels, draft.normalize = labels or {}, normalize
+    draft.labels, draft.normalize, draft.has_distinct_states = labels or {}, normalize, True
     draft.initial = start if initial is None and isinstance(start, Mapping) else initial
     if draft.initial is None:
         draft.initial = np.repeat([1 / n_starts, 0.0], [n_starts, len(draft.states) - n_starts])
-        if not draft.labels:
-            # Checking millions of names that are known to differ would take as long as finding them did.
-            with suppress(ModelError):  # Reported below, with the names.
-                return assemble(replace(draft, states=range(len(draft.states))))._replace(states=tuple(draft.states))
     return assemble(draft)
 
 

@@ -1,7 +1,7 @@
 """Exploring in compiled code, for states made of numbers. Importing this module imports Numba.
 
-The result is the one that `interpreted` gives, in the same order. Compiled arithmetic can differ from Python's
-(whole numbers overflow, for one), so a sample of the states is expanded again in Python and compared.
+The result is the one that `interpreted` gives, in the same order. Whole numbers are checked for overflow. Numba may
+differ from Python in other ways, so a sample of the states is expanded again in Python and compared.
 """
 
 from __future__ import annotations
@@ -17,8 +17,7 @@ from sojourn._arrays import Indices, Integers
 from sojourn._jit import helper, kernel
 from sojourn._jit.compiler import compile_kernel
 from sojourn._jit.records import Uncompilable
-from sojourn._jit.twins import _reason
-from sojourn._jit.user_code import borrowed, floats_of, from_words, hashed_if_text, jitted, words_of
+from sojourn._jit.user_code import borrowed, floats_of, from_words, hashed_if_text, innermost_cause, jitted, words_of
 from sojourn._progress import Progress
 from sojourn.model.draft import Draft, RewardDraft
 from sojourn.model.functions.interpreted import Explorer
@@ -125,7 +124,7 @@ def _expander(rules: Rules) -> Callable[..., int]:
 def explore_compiled(rules: Rules, limits: Limits, begun: Explorer, progress: Progress) -> Draft:
     """`begun` has explored far enough to show what the actions and rewards look like."""
     progress.update(note="compiling")
-    search = _Search(rules, begun)
+    search = _Search(rules, limits, begun)
     while search.counts[_EXPANDED] < search.counts[_STATES]:
         try:
             full = search.advance()
@@ -151,8 +150,8 @@ def explore_compiled(rules: Rules, limits: Limits, begun: Explorer, progress: Pr
 class _Search:
     """The arrays that `expand` fills, each grown when it says so."""
 
-    def __init__(self, rules: Rules, begun: Explorer) -> None:
-        self._rules, self._like = rules, rules.seeds[0]
+    def __init__(self, rules: Rules, limits: Limits, begun: Explorer) -> None:
+        self._rules, self._limits, self._like = rules, limits, rules.seeds[0]
         self._streams = list(begun.draft().rewards)
         self.counts = np.array([0, len(rules.seeds), 0, 0, 0])
         self._state_words = _packed(rules.seeds)
@@ -176,17 +175,17 @@ class _Search:
         try:
             return self._expand(self._like, self.counts[_TRANSITIONS] + _TRANSITIONS_AT_ONCE, tables, rows)
         except Exception as error:  # Numba's refusals have no common class, and users' code raises anything.
-            raise Uncompilable(f"Numba cannot run the functions: {_reason(error)}") from error
+            raise Uncompilable(f"Numba cannot run the functions: {innermost_cause(error)}") from error
 
     def room(self, which: int) -> int:
         return {_CHOICES: self._choices.shape[1], _TRANSITIONS: len(self._successors)}.get(which, 0)
 
     def grow(self, which: int) -> None:
         if which == _STATES:
-            self._state_words, self._state_slots = _regrown(self._state_words)
+            self._state_words, self._state_slots = _regrown(self._state_words, self._limits.states)
             self._has_ended = np.pad(self._has_ended, (0, len(self._state_words) - len(self._has_ended)))
         elif which == _ACTIONS:
-            self._action_words, self._action_slots = _regrown(self._action_words)
+            self._action_words, self._action_slots = _regrown(self._action_words, self._limits.transitions)
         elif which == _CHOICES:
             self._choices = _longer(self._choices)
         elif which == _TRANSITIONS:
@@ -228,10 +227,12 @@ def _longer(array: NDArray[Any]) -> NDArray[Any]:
     return longer
 
 
-def _regrown(words: Integers) -> tuple[Integers, Indices]:
-    """A full table of rows with more room, and its slots, of which at most a quarter will be used."""
-    size = max(2 ** len(words).bit_length(), _FIRST_SIZE)
-    longer, slots = np.empty((size, words.shape[1]), np.int64), np.zeros(4 * size, np.uint32)
+def _regrown(words: Integers, limit: int) -> tuple[Integers, Indices]:
+    """A full table of rows with more room, and its slots, of which about a quarter at most will be used."""
+    size = max(4 * len(words), _FIRST_SIZE)
+    if len(words) <= limit < 1.25 * size:  # Enough to pass the limit without growing again.
+        size = limit + 1
+    longer, slots = np.empty((size, words.shape[1]), np.int64), np.zeros(2 ** (3 * size).bit_length(), np.uint32)
     longer[: len(words)] = words
     _index.compiled(slots, longer, len(words))
     return longer, slots
@@ -277,7 +278,7 @@ def _unpacked(like: Any, columns: Iterator[Integers]) -> Iterator[Any]:
 
 def _expanded_in_python(rules: Rules, limits: Limits, state: Hashable) -> Draft:
     explorer = Explorer(rules._replace(seeds=[state], seed_has_ended=[False]), limits)
-    explorer.expand_next()
+    explorer.expand(1)
     return explorer.draft()
 
 
@@ -295,6 +296,5 @@ def _compare(draft: Draft, position: np.uint32, expected: Draft) -> None:
 
     if labels(found) != labels(expected) or not np.allclose(numbers(found), numbers(expected), 1e-9, 1e-300, True):
         raise Uncompilable(
-            f"Compiled, the functions give other results in the state {draft.states[int(position)]!r:.60}. "
-            "A whole number may have overflowed."
+            f"Compiled, the functions give other results in the state {draft.states[int(position)]!r:.60}."
         )
