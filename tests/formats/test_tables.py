@@ -108,6 +108,24 @@ def test_workbook_finds_its_sheet_and_keeps_every_digit(tmp_path):
         sj.read(both, sheet="old")
 
 
+@pytest.mark.parametrize(("result", "shown"), [("#DIV/0!", "#DIV/0!"), ("#N/A", "#N/A"), ("", "#UNCALCULATED")])
+@pytest.mark.parametrize(
+    ("rows", "cell"),
+    [
+        ([["", "sun", "rain"], ["sun", 3, 1], ["rain", 2, 2]], "C2"),
+        ([["state", "action", "to", "p"], ["sun", "stay", "sun", 1]], "B2"),
+    ],
+)
+def test_a_formula_without_a_result_is_neither_zero_nor_a_name(tmp_path, rows, cell, result, shown):
+    with xlsxwriter.Workbook(tmp_path / "a.xlsx") as book:
+        sheet = book.add_worksheet()
+        for at, row in enumerate(rows):
+            sheet.write_row(at, 0, row)
+        sheet.write_formula(cell, "=1/Z1", None, result)
+    with pytest.raises(sj.ModelError, match=f"line 2: .* is '{shown}'"):
+        sj.read(tmp_path / "a.xlsx", normalize=True)
+
+
 def test_workbooks_that_would_fill_memory_are_refused(tmp_path, monkeypatch):
     with xlsxwriter.Workbook(tmp_path / "far.xlsx") as book:
         sheet = book.add_worksheet()

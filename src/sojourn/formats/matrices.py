@@ -12,7 +12,7 @@ from sojourn.errors import listing
 from sojourn.formats.streams import declared, find_streams
 from sojourn.formats.tables import EMPTY, Table
 from sojourn.formats.tables.headers import plain_name
-from sojourn.formats.tables.labels import name_texts, tidy
+from sojourn.formats.tables.labels import SHEET_ERRORS, name_texts, tidy
 from sojourn.formats.tables.numbers import any_number
 from sojourn.model.draft import Draft, RewardDraft
 
@@ -40,7 +40,9 @@ def matrix_draft(table: Table, needs_row_names: bool) -> Draft | None:
             return None
     elif layout.names is None and len(table) != len(headers):
         return None
-    matrix: Floats = np.stack([table.numbers(column, empty=0) for column in layout.matrix], axis=1)
+    # In Excel's old format, the reader cannot tell an error such as #DIV/0! from an empty cell.
+    empty = np.nan if str(table.source).lower().endswith(".xls") else 0
+    matrix: Floats = np.stack([table.numbers(column, empty=empty) for column in layout.matrix], axis=1)
     if is_headless:
         matrix, lines = np.vstack([first_row, matrix]), np.append(max(int(lines[0]) - 1, 0), lines)
         headers = list(map(str, range(len(matrix))))
@@ -97,8 +99,8 @@ def _find_layout(table: Table) -> _Layout | None:
 
 
 def _holds_words(table: Table, column: int) -> bool:
-    texts = table.columns[column].texts(np.arange(min(len(table), 20)))
-    return any(map(tidy, texts)) and all(np.isnan(any_number(text)) for text in texts)
+    texts = set(table.columns[column].texts(np.arange(min(len(table), 20))))
+    return any(map(tidy, texts - SHEET_ERRORS)) and all(np.isnan(any_number(text)) for text in texts)
 
 
 def _states(table: Table, column: int | None, headers: list[str]) -> tuple[Sequence[Hashable], Integers, Integers]:

@@ -68,7 +68,7 @@ class _LongTable:
         if "action" in found:
             actions, (row_actions,) = table.labels(found["action"], allow_empty=True)
             table.require_filled(found["action"], (row_actions != EMPTY) | ~self._is_step)
-            self._refuse_mistyped_states(row_actions)
+            self._refuse_mistyped_states(row_actions, len(actions))
         else:
             self._refuse_unnamed_actions(probabilities)
         if "idoutcome" in found and len(outcomes := table.labels(found["idoutcome"]).names) > 1:
@@ -79,6 +79,7 @@ class _LongTable:
             self._successors[steps],
             probabilities[steps],
             states=self._states,
+            has_distinct_states=True,
             actions=actions,
             rewards={
                 name: RewardDraft(on_transitions=table.numbers(column, strict=False)[steps], is_cost=is_cost)
@@ -162,14 +163,20 @@ class _LongTable:
                     f"{name!r}? Rename it, or pick it with columns={{'action': {name!r}}} (--column)."
                 )
 
-    def _refuse_mistyped_states(self, row_actions: Integers) -> None:
+    def _refuse_mistyped_states(self, row_actions: Integers, n_actions: int) -> None:
         """A whole action typed under `Worn`, where all else says `worn`, leaves every sum right."""
         states: Sequence[Hashable] = self._states
         is_known = np.zeros(len(states) + 1, bool)
         is_known[self._successors] = is_known[self._row_states[~self._is_step]] = True
         if is_known[:-1].all() or not isinstance(states[0], str):
             return
-        suspects = {loose(states[state]): state for state in np.flatnonzero(~is_known[:-1]).tolist()}
+        # One that has every action cannot be a part of another state.
+        unreached = np.flatnonzero(~is_known[self._row_states])
+        pairs = np.unique(self._row_states[unreached].astype(np.int64) * n_actions + row_actions[unreached])
+        owners, counts = np.unique(pairs // n_actions, return_counts=True)
+        suspects = {loose(states[state]): state for state in owners[counts < n_actions].tolist()}
+        if not suspects:
+            return
         for twin in compress(count(), map(suspects.__contains__, map(str.casefold, states))):  # type: ignore[arg-type]
             if is_known[twin] and (state := suspects.get(loose(states[twin]))) is not None:
                 rows = np.flatnonzero(self._row_states == state)

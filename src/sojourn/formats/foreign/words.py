@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import tarfile
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -17,6 +16,7 @@ from sojourn._parallel import run_all
 from sojourn.errors import ModelError
 from sojourn.formats.foreign.archives import members_of, unpacked
 from sojourn.formats.foreign.numbered import unsupported
+from sojourn.formats.text import as_text
 
 _PIECE_BYTES = 2**20  # Small enough for the arrays made from a piece to stay in cache.
 _NEWLINE = ord("\n")
@@ -34,9 +34,7 @@ def read_text(path: Path) -> bytes:
         if len(members) != 1:
             raise ModelError(f"The archive must hold one file, not {len(members)}.")
         (content,) = members.values()
-    text = content.tobytes()
-    encoding = json.detect_encoding(text)
-    text = text if encoding == "utf-8" else text.decode(encoding, "replace").encode()
+    text = as_text(content.tobytes()).encode()
     return text if b"\n" in text else text.replace(b"\r", b"\n")
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import csv
 import io
-import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -13,17 +12,16 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-import charset_normalizer
-
 from sojourn.errors import ModelError
 from sojourn.formats.foreign import COMPRESSED
 from sojourn.formats.tables.headers import ROWS_SEARCHED, Spellings, find_header, names_of, plain_name
 from sojourn.formats.tables.table import Table
+from sojourn.formats.text import as_text
 
 SEPARATORS = "\t;|, "  # A tie goes to the first: a comma may be a decimal mark, and a space part of a name.
 LARGE_BYTES = 2_000_000  # From here on, Polars repays the time that importing it takes.
 _HEAD_BYTES = 1 << 18
-_IRREGULAR = re.compile("[\0\N{REPLACEMENT CHARACTER}]|\r[^\n]")  # Another encoding, or old line ends.
+_IRREGULAR = re.compile(rb"\0|\r[^\n]")  # Polars needs lines that end in a single line-feed byte.
 _AMOUNTS = ("probability", "reward", "cost")  # Never names, so they can be parsed while they are read.
 
 
@@ -38,7 +36,9 @@ def read_delimited(path: Path, expected: Spellings) -> Table:
     size = content.stat().st_size if isinstance(content, Path) else len(content)
     if size >= LARGE_BYTES and (table := _read_large(content, path.name, expected)):
         return table
-    text = _decode(content.read_bytes() if isinstance(content, Path) else content, path)
+    text = as_text(content.read_bytes() if isinstance(content, Path) else content, path.name)
+    if not text.strip():
+        raise ModelError(f"{path.name}: The file is empty.")
     layout = _find_layout(text, expected)
     return Table.from_rows(path.name, _records(text, layout.separator, path.name), layout.header_row, layout.separator)
 
@@ -54,9 +54,10 @@ def _read_large(content: Path | bytes, name: str, expected: Spellings) -> Table 
     from sojourn.formats.tables.frames import read_regular_csv
 
     with content.open("rb") if isinstance(content, Path) else io.BytesIO(content) as file:
-        head = (file.read(_HEAD_BYTES) + file.readline(LARGE_BYTES)).decode("utf-8-sig", "replace")
-    if _IRREGULAR.search(head):
+        start = file.read(_HEAD_BYTES) + file.readline(LARGE_BYTES)
+    if _IRREGULAR.search(start):
         return None
+    head = as_text(start, name)
     layout = _find_layout(head, expected)
     has_stray_quote = any(line.count('"') % 2 for line in head.split("\n")[: layout.header_row + 1])
     if has_stray_quote or layout.separator == " " or f'{layout.separator} "' in head:
@@ -67,21 +68,6 @@ def _read_large(content: Path | bytes, name: str, expected: Spellings) -> Table 
     if any(numeric) and (table := read_regular_csv(content, name, *layout, numeric)):
         return table
     return read_regular_csv(content, name, *layout, [False] * len(numeric))
-
-
-def _decode(data: bytes, path: Path) -> str:
-    readings = charset_normalizer.from_bytes(
-        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf, preemptive_behaviour=False
-    )
-    # The library's own ranking goes by how much a text looks like prose, and can pass over valid UTF-8.
-    text = min(readings, key=lambda reading: "utf_8" not in reading.could_be_from_charset, default=None)
-    if text is None or "\0" in str(text):
-        raise ModelError(
-            f"{path.name}: This is not text in a known encoding. Save it as CSV UTF-8, or correct its name."
-        )
-    if not str(text).strip():
-        raise ModelError(f"{path.name}: The file is empty.")
-    return str(text)
 
 
 def _records(text: str, separator: str, name: str) -> Iterator[list[str]]:

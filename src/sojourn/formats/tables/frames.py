@@ -37,7 +37,9 @@ class SeriesColumn:
         cells = pl.first()
         if decimal_mark == "," and series.dtype == pl.String:
             cells = cells.str.replace_many([",", "."], [".", ","])
-        return _on_all_cores(series, cells.cast(pl.Float64, strict=False)).to_numpy(writable=True)
+        if series.dtype != pl.Float64:  # A lazy frame computes on all cores, and a series on one.
+            series = series.to_frame().lazy().select(cells.cast(pl.Float64, strict=False)).collect().to_series()
+        return series.to_numpy(writable=True)
 
     def encode(self, *others: Self) -> tuple[list[str], list[Integers]]:
         distinct, codes = pl.Series(dtype=pl.String), list[Integers]()
@@ -70,12 +72,9 @@ def _look_up(texts: pl.Series, known: pl.Series) -> tuple[pl.Series, Integers]:
 
 def _positions(texts: pl.Series, known: pl.Series) -> pl.Series:
     """Null for a text that is not known."""
-    return _on_all_cores(texts, pl.first().cast(pl.Enum(known), strict=False).to_physical().cast(pl.Int32))
-
-
-def _on_all_cores(cells: pl.Series, expression: pl.Expr) -> pl.Series:
-    """A series would compute on one."""
-    return cells.to_frame().lazy().select(expression).collect().to_series()
+    numbered = pl.LazyFrame({"text": known, "position": np.arange(len(known), dtype=np.int32)})
+    joined = pl.LazyFrame({"text": texts}).join(numbered, on="text", how="left", maintain_order="left")
+    return joined.select("position").collect().to_series()
 
 
 def read_frame(frame: Any, source: str | None = None) -> Table:

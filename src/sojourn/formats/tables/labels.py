@@ -16,6 +16,9 @@ EMPTY = -1
 FORMULA = r"'*[=+\-@]"
 """How text starts that a spreadsheet would run. In delimited files it is written after an apostrophe."""
 
+SHEET_ERRORS = frozenset(("#N/A", "#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!", "#UNCALCULATED"))
+"""What a spreadsheet's cell holds when its formula has no result."""
+
 _GUARDED = re.compile(f"'{FORMULA}")
 _WHOLE = re.compile(r"(?:0|-?[1-9][0-9]{0,17})(?:[.,]0{1,2})?")
 
@@ -33,6 +36,13 @@ def loose(name: Hashable) -> str:
     return text if len(text) < 3 else unicodedata.normalize("NFKC", text).casefold().rstrip(".")
 
 
+def _has_loose_ends(joined: str) -> bool:
+    """Whether a text between bars is empty, starts with an apostrophe, or has a space at either end."""
+    letters = np.frombuffer(joined.encode(), np.uint8)
+    bars = np.flatnonzero(letters == ord("|"))
+    return bool(np.isin(letters[bars[:-1] + 1], list(b" '|")).any() or (letters[bars[1:] - 1] == ord(" ")).any())
+
+
 def name_texts(
     texts: list[str], *, is_guarded: bool = False, as_text: bool = False
 ) -> tuple[Sequence[Hashable], Integers | None]:
@@ -41,7 +51,7 @@ def name_texts(
     They are whole numbers in rising order if all can be. Otherwise they are texts in order of appearance.
     """
     joined = "|".join(["", *texts, ""])  # One look at them all spares tidying a million names one by one.
-    is_tidy = joined.isascii() and joined.isprintable() and not any(s in joined for s in ("| ", " |", "|'", "||"))
+    is_tidy = joined.isascii() and joined.isprintable() and not _has_loose_ends(joined)
     if not is_tidy:
         texts = [tidy(text, is_guarded) for text in texts]
     if not as_text and all(_WHOLE.fullmatch(text) for text in texts if text):

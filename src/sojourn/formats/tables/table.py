@@ -15,7 +15,7 @@ from sojourn._arrays import Floats, Integers, Mask
 from sojourn.errors import ModelError, fault_report, listing, near_match, unknown
 from sojourn.formats.tables.columns import Column, TextColumn
 from sojourn.formats.tables.headers import Spellings, names_of, plain_name
-from sojourn.formats.tables.labels import EMPTY, name_texts, tidy
+from sojourn.formats.tables.labels import EMPTY, SHEET_ERRORS, name_texts, tidy
 from sojourn.formats.tables.numbers import NumberStyle, any_number, decimal_marks
 
 _MARKS = dict.fromkeys(("", "0", "0.0", "false", "no"), 0) | dict.fromkeys(("1", "1.0", "true", "yes", "x"), 1)
@@ -105,6 +105,8 @@ class Table:
         """The names in some columns, which share one numbering."""
         chosen = [self.columns[column] for column in columns]
         texts, codes = chosen[0].encode(*chosen[1:])
+        if not self.is_typed and not SHEET_ERRORS.isdisjoint(texts):
+            self._refuse_sheet_errors(columns, texts, codes)
         as_text = self.is_typed and not any(column.is_numeric for column in chosen)
         names, positions = name_texts(texts, is_guarded=bool(self.separator), as_text=as_text)
         if positions is not None:
@@ -180,6 +182,16 @@ class Table:
     def faults(self, rows: Integers, describe: Callable[[int], str]) -> ModelError:
         """One error for all `rows`, which describes the first ten."""
         return fault_report((f"{self.place(row)}: {describe(row)}" for row in rows), len(rows), self.source)
+
+    def _refuse_sheet_errors(self, columns: Sequence[int], texts: list[str], codes: list[Integers]) -> None:
+        is_error = np.array([text in SHEET_ERRORS for text in texts])
+        column, rows = next(
+            (at, is_error[each]) for at, each in zip(columns, codes, strict=True) if is_error[each].any()
+        )
+        mend = "Mend its formula, or empty the cell if the value is unknown."
+        raise self.faults(
+            np.flatnonzero(rows), lambda row: f"{self.header[column]!r} is {self.quote(column, row)}. {mend}"
+        )
 
     @cached_property
     def _sample(self) -> Integers:

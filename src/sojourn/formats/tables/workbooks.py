@@ -19,6 +19,10 @@ from sojourn.formats.tables.table import Table
 MOST_UNPACKED_BYTES = 10**9
 MOST_CELLS = 5 * 10**7  # The reader stores the whole rectangle up to the farthest cell.
 _DAMAGE = (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, *POLARS_ERRORS)
+# The reader gives an empty cell for an error such as #DIV/0!, and for a formula that was saved without its result.
+_ERROR = re.compile(rb' t="e"(?=[^<>]{0,200}>)')
+_OPEN_DOCUMENT_ERROR = b' office:string-value="" calcext:value-type="error"'
+_UNCALCULATED = re.compile(rb'<c( r="\w+")(?![^<>]* t="str")[^<>]*><f\b(?:[^<>]*/>|[^<]*</f>)(?:<v ?/>|<v></v>)?</c>')
 
 
 def read_workbook(path: Path, expected: Spellings, sheet: str | None) -> Table:
@@ -26,7 +30,7 @@ def read_workbook(path: Path, expected: Spellings, sheet: str | None) -> Table:
     content = path.read_bytes()
     try:
         _require_modest_size(content, path)
-        book = fastexcel.read_excel(content)
+        book = fastexcel.read_excel(_with_errors_as_text(content))
         if sheet is not None and sheet not in book.sheet_names:
             raise ModelError(f"{path.name}: {unknown('sheet', sheet, book.sheet_names)}")
         sheets = {name: _load(book, name) for name in (book.sheet_names if sheet is None else [sheet])}
@@ -49,6 +53,24 @@ def read_workbook(path: Path, expected: Spellings, sheet: str | None) -> Table:
     start = headers[best].row + 1
     columns = [_in_full(*pair)[start:] for pair in zip(sheets[best], numbers, strict=True)]
     return table_of(path.name, list(tops[best][start - 1]), columns, start + 1)
+
+
+def _with_errors_as_text(content: bytes) -> bytes:
+    """The workbook, with the text that a CSV file would have in each cell that has no value."""
+    if not content.startswith(b"PK"):
+        return content
+    copy = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(content)) as archive, zipfile.ZipFile(copy, "w") as mended:
+        for name in dict.fromkeys(archive.namelist()):
+            member = archive.read(name)
+            if name == "content.xml":
+                member = member.replace(_OPEN_DOCUMENT_ERROR, b"")
+            elif "worksheets/" in name:
+                member = _ERROR.sub(b' t="str"', member)
+                if b"><f" in member:
+                    member = _UNCALCULATED.sub(rb'<c\1 t="str"><v>#UNCALCULATED</v></c>', member)
+            mended.writestr(name, member)
+    return copy.getvalue()
 
 
 def _load(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame:
