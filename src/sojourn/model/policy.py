@@ -96,6 +96,11 @@ class Policy(Mapping[Hashable, Any]):
         more = f" and {len(self) - 10:,} more states" if len(self) > 10 else ""
         return f"Policy({dict(islice(self.items(), 10))}{more})"
 
+    def _repr_html_(self) -> str:
+        from sojourn.model.display import policy_table
+
+        return policy_table(self, "Policy").html()
+
     def at(self, time: int) -> Policy:
         """The rule at `time`, which is always the same."""
         return self

@@ -99,6 +99,11 @@ class Model:
     def __repr__(self) -> str:
         return f"<{self.summary()}>"
 
+    def _repr_html_(self) -> str:
+        from sojourn.model.display import model_table
+
+        return model_table(self).html()
+
     def summary(self) -> str:
         """The kind and size of the model, in a line."""
         ends = int(np.count_nonzero(self.is_terminal))

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from sojourn._arrays import Integers
 from sojourn.criteria import Average
-from sojourn.model import MDP
+from sojourn.model import MDP, Model
 from sojourn.model.assembly import NO_ACTION
+from sojourn.model.display import ROWS_SHOWN, Table, left_out, rule_text
 from sojourn.solvers.digits import supported
 from sojourn.solvers.solution import Solution
 
@@ -17,7 +19,6 @@ if TYPE_CHECKING:
     import polars as pl
 
 DIGITS_SHOWN = 7
-_ROWS_IN_REPR = 12
 
 
 def headline(solution: Solution) -> str:
@@ -38,33 +39,26 @@ def shown_value(solution: Solution, position: int, most: int = DIGITS_SHOWN) -> 
 
 
 def shown_rule(solution: Solution, position: int) -> str:
-    rule = None if solution.time == solution.question.steps else solution.policy.at(solution.time).rule_at(position)
-    if isinstance(rule, dict):
-        return ", ".join(f"{action} {chance:.3g}" for action, chance in rule.items())
-    return "" if rule is None else str(rule)
+    if solution.time == solution.question.steps:
+        return ""
+    return rule_text(solution.policy.at(solution.time).rule_at(position))
 
 
-def solution_text(solution: Solution) -> str:
-    states = solution.model.states
+def solution_table(solution: Solution) -> Table:
+    states, columns = solution.model.states, 3 if isinstance(solution.model, MDP) else 2
     rows = [
-        (str(states[at]), shown_value(solution, at), shown_rule(solution, at))
-        for at in range(min(len(states), _ROWS_IN_REPR))
+        (states[at], shown_value(solution, at), shown_rule(solution, at))[:columns]
+        for at in range(min(len(states), ROWS_SHOWN))
     ]
-    widths = [max(len(row[column]) for row in rows) for column in range(2)]
-    lines = [f"  {state:<{widths[0]}}  {value:>{widths[1]}}  {rule}".rstrip() for state, value, rule in rows]
-    if len(states) > len(rows):
-        lines.append(f"  ... and {len(states) - len(rows):,} more states")
-    return "\n".join([headline(solution), *lines, *filter(None, [solution.explanation])])
+    notes = [*left_out(len(states) - len(rows), "state"), *filter(None, [solution.explanation])]
+    return Table(headline(solution), ("state", "value", "action")[:columns], rows, "<><"[:columns], notes)
 
 
 def solution_frame(solution: Solution) -> pl.DataFrame:
     import polars as pl
 
     model, steps = solution.model, solution.question.steps
-    states, actions = (
-        _label_column("state", model.states),
-        _label_column("action", model.actions).extend_constant(None, 1),
-    )
+    states = label_column("state", model.states)
     frames = []
     for time in range(steps or 1):
         stage, columns = solution.at(time), {}
@@ -72,8 +66,7 @@ def solution_frame(solution: Solution) -> pl.DataFrame:
         if isinstance(model, MDP) and steps != 0:
             policy = solution.policy.at(time)
             positions = model.dynamics.choice_states()[policy.choices].astype(np.int64)
-            numbers = model.choice_actions[policy.choices]
-            columns["action"] = actions.gather(np.where(numbers == NO_ACTION, len(model.actions), numbers))
+            columns["action"] = action_column(model, policy.choices)
             if policy.weights is not None:
                 columns["probability"] = pl.Series(policy.weights)
         arrays = {"value": stage.rounded(), "lower": stage.lower, "upper": stage.upper}
@@ -87,7 +80,14 @@ def solution_frame(solution: Solution) -> pl.DataFrame:
     return whole.with_columns(pl.col("probability").fill_null(1.0)) if "probability" in whole.columns else whole
 
 
-def _label_column(name: str, labels: Sequence[Hashable]) -> pl.Series:
+def action_column(model: Model, choices: Integers) -> pl.Series:
+    """The action of each choice. It is null in a terminal state, and for the choice -1."""
+    numbers = model.choice_actions[choices]
+    actions = label_column("action", model.actions).extend_constant(None, 1)
+    return actions.gather(np.where((numbers == NO_ACTION) | (choices < 0), len(model.actions), numbers))
+
+
+def label_column(name: str, labels: Sequence[Hashable]) -> pl.Series:
     import polars as pl
 
     if isinstance(labels, range) or all(type(label) is int and abs(label) < 2**63 for label in labels):

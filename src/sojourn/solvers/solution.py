@@ -163,6 +163,11 @@ class Solution:
         return solution_frame(self)
 
     def __repr__(self) -> str:
-        from sojourn.solvers.presentation import solution_text
+        from sojourn.solvers.presentation import solution_table
 
-        return solution_text(self)
+        return solution_table(self).text(headers=False)
+
+    def _repr_html_(self) -> str:
+        from sojourn.solvers.presentation import solution_table
+
+        return solution_table(self).html()

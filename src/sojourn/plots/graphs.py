@@ -1,0 +1,153 @@
+"""Transition graphs and backup diagrams."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from sojourn._arrays import Floats
+from sojourn.analysis.explanations import Explanation
+from sojourn.analysis.wording import figure
+from sojourn.criteria import Average
+from sojourn.errors import ModelError
+from sojourn.model import Model
+from sojourn.plots.canvas import INK, canvas, colour, literal, solution_of
+from sojourn.plots.sketches import Link, Node, Sketch, sketch
+from sojourn.solvers import Solution
+from sojourn.solvers.presentation import shown_value
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_NODES = 60
+_FAINT = "#767676"
+_BRANCHES = 4
+_BOXES: dict[str, dict[str, Any]] = {
+    "state": {"boxstyle": "round,pad=0.45,rounding_size=0.9", "fc": "white", "ec": INK},
+    "terminal": {"boxstyle": "round,pad=0.45,rounding_size=0.9", "fc": "#dddddd", "ec": INK, "lw": 2},
+    "rest": {"boxstyle": "round,pad=0.45,rounding_size=0.9", "fc": "white", "ec": _FAINT, "ls": "dashed"},
+    "action": {"boxstyle": "square,pad=0.25", "fc": "#ececec", "ec": _FAINT},
+}
+
+
+def transition_graph(
+    subject: Model | Solution | Explanation, ax: Axes | None = None, *, around: Hashable = None, most: int = 24
+) -> Axes:
+    """States, actions as boxes, and probabilities. A solution adds its values, and its actions in blue.
+
+    A model with more than `most` nodes is cut down to the states that follow `around`, or else the start.
+    """
+    if most > MOST_NODES:
+        raise ModelError(f"More than {MOST_NODES} nodes would not be legible. Use to_dot and Graphviz.")
+    drawn, axes = sketch(subject, around, most), canvas(ax, 5.2)
+    _draw(axes, drawn, _layout(drawn), bend=0.14)
+    axes.set_title(literal(drawn.note, 90), fontsize=9)
+    return axes
+
+
+def _layout(drawn: Sketch) -> Floats:
+    """Places in the unit square whose distances follow those in the graph, by stress majorization."""
+    size = len(drawn.nodes)
+    apart = np.where(np.eye(size, dtype=bool), 0, np.inf)
+    for source, target, *_ in drawn.links:
+        if source != target:
+            apart[source, target] = apart[target, source] = 1 + ("rest" in drawn.nodes[target].kind)
+    for via in range(size):
+        apart = np.minimum(apart, apart[:, via, None] + apart[via])
+    apart = np.nan_to_num(apart, posinf=apart[np.isfinite(apart)].max() + 1) ** 0.8
+    weights = np.divide(1, apart**2, out=np.zeros(apart.shape), where=apart > 0)
+    inverse = np.linalg.pinv(np.diag(weights.sum(axis=1)) - weights)
+    tries = np.random.default_rng(0).normal(size=(12, size, 2))
+    for _ in range(120):
+        lengths = np.linalg.norm(tries[:, :, None] - tries[:, None], axis=3) + 1e-9
+        pulls = weights * apart / lengths
+        tries = inverse @ (pulls.sum(axis=2)[..., None] * tries - pulls @ tries)
+    places = tries[(weights * (lengths - apart) ** 2).sum(axis=(1, 2)).argmin()]
+    places = places @ np.linalg.svd(places)[2].T  # The longest direction lies across the page.
+    places *= -np.copysign(1, places[0])
+    return 0.5 + (places - (places.max(axis=0) + places.min(axis=0)) / 2) / np.maximum(np.ptp(places, axis=0), 1)
+
+
+def _draw(axes: Axes, drawn: Sketch, places: Floats, bend: float) -> None:
+    from matplotlib.patches import FancyArrowPatch
+
+    boxes = []
+    for (kind, name, detail, chosen), place in zip(drawn.nodes, places, strict=True):
+        box = _BOXES[kind] | ({"fc": colour(0), "ec": colour(0)} if chosen else {})
+        text = "\n".join(filter(None, [literal(name, 20), detail]))
+        look = {"fontsize": 8 if kind == "action" else 9, "color": "white" if chosen else INK}
+        boxes.append(axes.text(*place, text, ha="center", va="center", bbox=box, zorder=2, **look).get_bbox_patch())
+    pairs = {link[:2] for link in drawn.links}
+    for source, target, label, chosen in drawn.links:
+        start, end, shade = places[source], places[target], colour(0) if chosen else _FAINT
+        curve = bend * (1.6 if (target, source) in pairs else 0.4)
+        ends = {"patchA": boxes[source], "patchB": boxes[target]}
+        if source == target:  # A loop sits on its state.
+            start, end, curve = start + np.array([0.025, 0]), start - np.array([0.025, 0]), 4.2
+        look = {"arrowstyle": "-|>" if label else "-", "color": shade, "lw": 1.7 if chosen else 0.9, "zorder": 3}
+        axes.add_artist(
+            FancyArrowPatch(start, end, connectionstyle=f"arc3,rad={curve}", mutation_scale=11, **look, **ends)
+        )
+        if label and (label != "1" or not bend):
+            width, height = axes.bbox.size
+            across, up = end - start
+            middle = (start + end) / 2 + curve / 2 * np.array([up * height / width, -across * width / height])
+            box = {"boxstyle": "round,pad=0.1", "fc": "white", "ec": "none"}
+            axes.text(*middle, label, ha="center", va="center", fontsize=8, color=INK, bbox=box, zorder=4)
+    axes.set(xlim=(-0.12, 1.12), ylim=(-0.08, 1.18 if any(one == other for one, other in pairs) else 1.08))
+    axes.set_axis_off()
+
+
+def backup_diagram(result: Solution | Explanation, state: Hashable, ax: Axes | None = None) -> Axes:
+    """How the value of `state` comes from its actions' values, and those from the next states'. Four of each show."""
+    solution = solution_of(result)
+    model, dynamics, question = solution.model, solution.model.dynamics, solution.question
+    position, is_average = model.index(state), isinstance(solution.criterion, Average)
+    if model.is_terminal[position] or question.ended[position]:
+        raise ModelError(f"Nothing follows state {state!r}. Choose another.")
+    earned, taken = question.streams[0].of_transitions(dynamics), solution.policy.at(solution.time).probabilities()
+
+    def worth(stage: Solution, at: int) -> str:
+        return figure(stage.bias[at]) if is_average else shown_value(stage, at, 4)
+
+    every = sorted(
+        dynamics.choices_of(position), key=lambda choice: (-taken[choice], -question.sign * solution.q[choice])
+    )
+    nodes, links, depths = [Node("state", str(model.states[position]), worth(solution, position))], [], [0]
+    rows: list[float] = [0]
+    leaves = 0
+    for choice in every[:_BRANCHES]:
+        fork, chosen, row = len(nodes), bool(taken[choice]) and bool(model.actions), dynamics.transitions_of(choice)
+        likeliest = row.start + np.argsort(-dynamics.probabilities[row], kind="stable")
+        count = min(len(likeliest), _BRANCHES)
+        nodes.append(
+            Node(
+                "action", str(model.action_of(choice) if model.actions else "step"), figure(solution.q[choice]), chosen
+            )
+        )
+        links.append(Link(0, fork, "", chosen))
+        depths.append(1)
+        rows.append(leaves + (count - 1) / 2)
+        for rank, at in enumerate(likeliest[:count].tolist()):
+            ahead = int(dynamics.successors[at])
+            node = Node("state", str(model.states[ahead]), worth(solution.following, ahead))
+            label = f"p {figure(dynamics.probabilities[at], 3)}, r {figure(earned[at])}"
+            if rank == count - 1 and len(likeliest) > count:
+                node = Node("rest", f"{len(likeliest) - rank:,} others")
+                label = f"p {figure(dynamics.probabilities[likeliest[rank:]].sum(), 3)}"
+            links.append(Link(fork, len(nodes), label, chosen))
+            nodes.append(node)
+            depths.append(2)
+            rows.append(leaves + rank)
+        leaves += count
+    rows[0] = (leaves - 1) / 2
+    places = np.column_stack([np.array([0, 0.33, 1])[depths], 1 - (np.array(rows) + 0.5) / leaves])
+    axes = canvas(ax, 0.9 + 0.62 * leaves)
+    _draw(axes, Sketch(nodes, links, ""), places, bend=0)
+    formula = "r - gain + bias" if is_average else f"r + {question.discount:g} * value".replace(" 1 * ", " ")
+    omitted = f" The best {_BRANCHES} of {len(every):,} actions." * (len(every) > _BRANCHES)
+    axes.set_title(f"Each box is the mean of {formula} over its next states.{omitted}", fontsize=9)
+    axes.set_ylim(0, 1)
+    return axes

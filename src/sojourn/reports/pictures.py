@@ -1,0 +1,72 @@
+"""Which pictures a report shows."""
+
+from __future__ import annotations
+
+import base64
+import io
+import warnings
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from sojourn import plots
+from sojourn.analysis.cohorts import cohort
+from sojourn.analysis.explanations import Explanation
+from sojourn.analysis.sensitivities import Sensitivity
+from sojourn.plots.maps import grid_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_GRAPHED_STATES, _TRACED_STATES, _TRACED_STEPS = 12, 25, 30
+
+
+class Picture(NamedTuple):
+    title: str
+    caption: str
+    source: str
+
+
+def pictures(explanation: Explanation, discounts: Sensitivity | None) -> list[Picture]:
+    from matplotlib import rc_context
+
+    # The browser draws the text, so letters that Matplotlib's font lacks still show. The salt fixes the ids.
+    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "sojourn"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        return [Picture(title, caption, _source(axes)) for title, caption, axes in _drawn(explanation, discounts)]
+
+
+def _source(axes: Axes) -> str:
+    axes.figure.savefig(file := io.BytesIO(), format="svg", dpi=130, metadata={"Date": None})  # type: ignore[union-attr]
+    return "data:image/svg+xml;base64," + base64.b64encode(file.getvalue()).decode()
+
+
+def _drawn(explanation: Explanation, discounts: Sensitivity | None) -> Iterator[tuple[str, str, Axes]]:
+    solution, model = explanation.solution, explanation.model
+    steps, decides = solution.question.steps, bool((explanation.next_best >= 0).any())
+    if explanation.stakes.any():
+        yield (
+            "The decisions that matter most",
+            "A longer bar is a costlier place to go wrong.",
+            plots.stakes(explanation),
+        )
+    if grid_of(model) is None:
+        yield "What each state is worth", "The value of starting there.", plots.state_values(solution)
+    else:
+        yield "What each state is worth", "The value of starting there.", (axes := plots.value_map(solution))
+        if decides and not axes.collections:  # It has no arrows.
+            yield "What to do where", "The best action in each state.", plots.policy_map(solution)
+    if len(model.states) <= _GRAPHED_STATES:
+        caption = "States with their values, and the chance of each move." + " The best actions are blue." * decides
+        yield "How the process moves", caption, plots.transition_graph(solution)
+    if steps and decides:
+        yield "What to do when", "The best action at each time.", plots.policy_over_time(solution)
+    if steps:
+        yield "Value over time", "What the remaining steps are worth.", plots.values_over_time(solution)
+    if len(model.states) <= _TRACED_STATES and not np.any(solution.question.ended & ~model.is_terminal):
+        shown = min(steps or _TRACED_STEPS, 1000)
+        trace = cohort(model, {}, steps=shown, start=explanation.start, policy=solution.policy)
+        yield "Where it goes", "The chance of being in each state, step by step.", plots.cohort_trace(trace)
+    if discounts is not None and len(discounts.intervals) > 1:
+        yield "Value by discount", "The best policy changes from each band to the next.", plots.sensitivity(discounts)
