@@ -188,3 +188,23 @@ def test_command(cli, tmp_path):
     assert sum(pair["count"] for pair in document["pairs"]) == document["steps"] == 540
     assert "interval" not in cli("fit", log).output
     assert "different files" in cli("fit", log, "--output", log).errors
+
+
+def test_a_time_split_over_two_columns_is_refused():
+    log = {"id": [1] * 4, "year": [2023, 2023, 2024, 2024], "month": [11, 12, 1, 2], "state": list("abab")}
+    with pytest.raises(sj.ModelError, match="'month' and 'year' put the rows in different orders"):
+        sj.estimate(log)
+    assert sj.estimate(log | {"month": [11, 12, 13, 14]}).count("a") == 2
+
+
+def test_a_word_for_missing_is_refused_only_where_it_would_count(tmp_path):
+    (path := tmp_path / "log.csv").write_text("id,time,state,action\n1,1,a,go\n1,2,a,go\n1,3,a,NA\n")
+    assert sj.estimate(path).model.actions == ("go",)
+    path.write_text(path.read_text() + "1,4,a,go\n")
+    with pytest.raises(sj.ModelError, match="'NA' could be a name or a missing value"):
+        sj.estimate(path)
+
+
+def test_a_value_of_exactly_zero_is_shown_briefly():
+    log = {"id": list(range(30)), "state": ["a"] * 30, "next_state": ["b"] * 30, "reward": [1] * 30}
+    assert "start: 0 (95% interval 0 to 0)" in sj.estimate(log, sj.Average(), terminal="b", resamples=20).verdict()

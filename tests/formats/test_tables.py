@@ -251,3 +251,15 @@ def test_a_small_file_loads_no_heavy_library(tmp_path):
     (tmp_path / "model.csv").write_text(CLEAN, encoding="utf-8")
     script = "import sojourn, sys; sojourn.read('model.csv'); print({'polars', 'scipy', 'numba'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("text", ["from,a,b,Summe\na,3,1,4\nb,2,2,4\nSumme,5,3,8", "from,a,b,Total\na,3,1,4\nb,2,2,4"])
+def test_totals_beside_counts_are_not_a_state(read, text):
+    with pytest.raises(sj.ModelError, match="is the sum of the others"):
+        read(text, normalize=True)
+
+
+def test_a_square_pandas_frame_goes_by_its_index():
+    frame = pytest.importorskip("pandas").DataFrame([[0.9, 0.1], [0.5, 0.5]])
+    for turned in (frame, frame.iloc[::-1], frame.iloc[:, ::-1]):
+        assert sj.read(turned).transitions(0) == {0: 0.9, 1: 0.1}

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     import polars as pl
 
 _FEWEST_RESAMPLES, _MOST_RESAMPLES = 20, 10**6
+_NEGLIGIBLE = 1e-300  # The bounds on an exact zero allow for underflow.
 
 
 def estimate(
@@ -173,10 +174,11 @@ class Estimate:
             cause = f"it has fewer than {FOLDS} steps" if few else "the value has no limit in parts of it"
             return f"The fitted model promises {self.promised:.4g}, but the log cannot confirm that: {cause}."
         width = max(high - low, 1e-6 * abs(self.value))
-        places = max(1 - math.floor(math.log10(width)), 0) if width else 0
+        places = max(1 - math.floor(math.log10(width)), 0) if width > _NEGLIGIBLE else 0
+        form = f"z.{places}f" if places < 10 else "z.7g"
         return (
-            f"Cross-fitted value from the start: {self.value:.{places}f} (95% interval {low:.{places}f} to "
-            f"{high:.{places}f}). The fitted model promises {self.promised:.{places}f}."
+            f"Cross-fitted value from the start: {self.value:{form}} (95% interval {low:{form}} to "
+            f"{high:{form}}). The fitted model promises {self.promised:{form}}."
         )
 
     def __repr__(self) -> str:

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from sojourn._arrays import Floats, Integers, Mask
+from sojourn._arrays import Integers, Mask
 from sojourn.errors import ModelError
 from sojourn.formats import transitions
+from sojourn.formats.histories import put_in_order, refuse_part_of_time
 from sojourn.formats.streams import declared, find_streams
 from sojourn.formats.tables import EMPTY, Labels, Source, Table, read_table
 from sojourn.formats.tables.labels import loose
-from sojourn.formats.tables.times import read_times
 from sojourn.model.draft import RewardDraft
 from sojourn.model.faults import LARGEST_REWARD
 from sojourn.model.names import Names, Target
@@ -33,7 +32,7 @@ SPELLINGS = {
 END = "(end)"
 """Where a row leads that is marked as terminated."""
 
-_GAP = 1.5  # Rows this many steps apart have missed one. The slack allows for months and for clock changes.
+_PERHAPS_MISSING = frozenset(("NA", "N/A", "n/a", "NaN", "nan", "NULL", "null"))
 
 
 @dataclass(frozen=True)
@@ -59,15 +58,6 @@ class Log:
     """Rare states that the log never shows being left. They and the steps into them are set aside."""
 
 
-class _Order(NamedTuple):
-    rows: Integers
-    continues: Mask
-    """Whether each of `rows` is followed by another of its history."""
-    is_step: Mask
-    """Whether that comes one step later."""
-    is_regular: bool
-
-
 def read_log(
     source: Source,
     *,
@@ -91,7 +81,9 @@ def read_log(
         raise table.error(f"{table.header[found['state']]!r} is empty in every row.")
     is_terminal = Names("state", states).select(terminal, {})
     ids = _sorted(table.labels(found["id"])).codes[0] if "id" in found else np.arange(len(table))
-    order = _put_in_order(table, found.get("time"), ids, period, date_format)
+    order = put_in_order(table, found.get("time"), ids, period, date_format)
+    if "time" in found and "time" not in (columns or {}):
+        refuse_part_of_time(table, found, SPELLINGS, order)
     ids, row_states, row_actions = ids[order.rows], row_states[order.rows], row_actions[order.rows]
     successors = given[0][order.rows] if given else np.where(order.is_step, np.roll(row_states, -1), EMPTY)
     if "terminated" in found:
@@ -111,6 +103,8 @@ def read_log(
     if not is_counted.any():
         raise table.error("No row is followed by another of the same id one step later. Check the ids and times.")
 
+    for names, codes in ((states, row_states), (states, successors), (actions or (), row_actions)):
+        _refuse_missing(table, names, codes[is_counted])
     closing = order.rows[has_ended[row_states] & (row_actions == EMPTY)]
     rewards = _rewards(table, found, order.rows[is_counted], closing)
     kept = np.flatnonzero(~is_unexplored)
@@ -148,52 +142,19 @@ def _names(table: Table, *columns: int) -> Labels:
     return _sorted(labels)
 
 
+def _refuse_missing(table: Table, names: Sequence[Hashable], counted: Integers) -> None:
+    """R and databases write a word for a missing value, which would be fitted as a state or an action."""
+    for position, name in enumerate(() if table.is_typed else names):
+        if name in _PERHAPS_MISSING and np.any(counted == position):
+            raise table.error(f"{name!r} could be a name or a missing value. Rename it, or empty those cells.")
+
+
 def _sorted(labels: Labels) -> Labels:
     if not labels.names or not isinstance(labels.names[0], str):
         return labels
     order = sorted(range(len(labels.names)), key=labels.names.__getitem__)  # type: ignore[arg-type]
     positions = np.append(np.argsort(order), EMPTY)
     return Labels([labels.names[at] for at in order], [positions[codes] for codes in labels.codes])
-
-
-def _put_in_order(
-    table: Table, column: int | None, ids: Integers, period: float | None, date_format: str | None
-) -> _Order:
-    def by(times: Floats) -> _Order:
-        rows = np.lexsort((times, ids))
-        continues = np.append(np.diff(ids[rows]) == 0, False)
-        waits = np.append(np.diff(times[rows]), np.inf)
-        if len(ties := np.flatnonzero(continues & (waits == 0))):
-            earlier = dict(zip(rows[ties + 1].tolist(), rows[ties].tolist(), strict=True))
-            raise table.faults(
-                np.sort(rows[ties + 1]),
-                lambda row: f"{table.place(earlier[row])} has the same id and time. Keep one, or give finer times.",
-            )
-        length = period or _usual_wait(waits[continues])
-        return _Order(rows, continues, continues & (waits < _GAP * length), bool(period or length < np.inf))
-
-    readings = [np.arange(len(table), dtype=float)] if column is None else read_times(table, column, date_format)
-    order, *others = map(by, readings)
-    if any(
-        not (np.array_equal(order.rows, each.rows) and np.array_equal(order.is_step, each.is_step)) for each in others
-    ):
-        assert column is not None
-        row = int(np.argmax(readings[0] != readings[1]))
-        raise table.error(
-            f"{table.place(row)}: in {table.quote(column, row)}, either the day or the month could come first. "
-            "Say which, as in date_format='%d/%m/%Y' (--date-format)."
-        )
-    return order
-
-
-def _usual_wait(waits: Floats) -> float:
-    """The time of one step: a wait that many share and hardly any falls short of. Infinite if there is none."""
-    waits = np.sort(waits)
-    for wait in waits[[len(waits) // 10, len(waits) // 5]] if len(waits) else ():
-        shorter, low, high = np.searchsorted(waits, [wait / _GAP, wait * 0.88, wait * 1.12]) / len(waits)
-        if shorter <= 0.1 and high - low >= 0.25:
-            return float(wait)
-    return np.inf
 
 
 def _set_aside_dead_ends(

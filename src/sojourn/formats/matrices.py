@@ -17,6 +17,7 @@ from sojourn.formats.tables.numbers import any_number
 from sojourn.model.draft import Draft, RewardDraft
 
 _ROLES = {"action": "action", "reward": "reward", "rewards": "reward", "cost": "cost", "costs": "cost"}
+_TOTALS = ("total", "totals", "grandtotal", "sum", "all")
 
 
 class _Layout(NamedTuple):
@@ -43,6 +44,7 @@ def matrix_draft(table: Table, needs_row_names: bool) -> Draft | None:
     # In Excel's old format, the reader cannot tell an error such as #DIV/0! from an empty cell.
     empty = np.nan if str(table.source).lower().endswith(".xls") else 0
     matrix: Floats = np.stack([table.numbers(column, empty=empty) for column in layout.matrix], axis=1)
+    _refuse_totals(table, matrix, headers[-1])
     if is_headless:
         matrix, lines = np.vstack([first_row, matrix]), np.append(max(int(lines[0]) - 1, 0), lines)
         headers = list(map(str, range(len(matrix))))
@@ -96,6 +98,17 @@ def _find_layout(table: Table) -> _Layout | None:
         elif names is None:
             return None
     return layout if layout.matrix else None
+
+
+def _refuse_totals(table: Table, matrix: Floats, last_name: str) -> None:
+    """The margins of a table of counts would pass for one more state."""
+
+    def ends_in_sum(lines: Floats) -> bool:
+        return len(lines) > 2 and np.allclose(lines[:-1].sum(axis=0), lines[-1], rtol=1e-3)
+
+    with np.errstate(all="ignore"):
+        if ends_in_sum(matrix.T) and (ends_in_sum(matrix) or plain_name(last_name) in _TOTALS):
+            raise table.error(f"The column {last_name!r} is the sum of the others. Delete it, and any row of totals.")
 
 
 def _holds_words(table: Table, column: int) -> bool:

@@ -95,7 +95,8 @@ def read_frame(frame: Any, source: str | None = None) -> Table:
 def _from_pandas(frame: Any, pandas: Any) -> tuple[list[str], list[pl.Series]]:
     """Column by column, because Polars' own conversion needs pyarrow and refuses mixed columns."""
     named = list(frame.items())
-    if not isinstance(frame.index, pandas.RangeIndex) or frame.index.name:
+    is_square = len(frame) == len(named) and set(frame.index) == set(frame.columns)
+    if is_square or not isinstance(frame.index, pandas.RangeIndex) or frame.index.name:
         named[:0] = [(name or "", frame.index.get_level_values(at)) for at, name in enumerate(frame.index.names)]
 
     def converted(column: Any) -> pl.Series:
