@@ -43,7 +43,7 @@ __all__ = [
 _PACKAGES = {
     "solvers": ("Solution", "evaluate", "solve"),
     "formats": ("read", "read_policy", "write", "write_policy", "write_table"),
-    "analysis": ("estimate",),
+    "analysis": ("analyze", "cohort", "estimate", "explain", "risk", "simulate"),
     "learning": ("agents", "learn"),
     "bandits": (),
     "plots": (),

@@ -24,6 +24,11 @@ def thread_count() -> int:
         if not setting.isdecimal() or int(setting) < 1:
             raise ModelError(f"SOJOURN_THREADS must be a positive whole number, not {setting!r}.")
         return int(setting)
+    return _cores()
+
+
+@cache
+def _cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -84,5 +89,6 @@ def blocks(start: int, stop: int, work: int) -> list[tuple[int, int]]:
     """Cut a range into pieces to share out. Small work stays whole, since waking a thread takes longer."""
     if work < 2 * _WORK_PER_BLOCK or (threads := thread_count()) == 1:
         return [(start, stop)]
-    count = min(work // _WORK_PER_BLOCK, threads)
+    count = min(work // _WORK_PER_BLOCK, 2 * threads)
+    count -= count % threads if count > threads else 0
     return list(pairwise(start + (stop - start) * piece // count for piece in range(count + 1)))

@@ -48,7 +48,8 @@ class Kernel(Generic[_Arguments, _Result]):
         if self._compiled is None:
             from sojourn._jit.compiler import compile_kernel
 
-            self._compiled = compile_kernel(cast(FunctionType, self._function), **self._options)
+            dispatcher = compile_kernel(cast(FunctionType, self._function), **self._options)
+            self._compiled = vars(self).setdefault("_dispatcher", dispatcher)  # Racing threads agree on one.
         return self._compiled
 
     def __call__(self, *arguments: _Arguments.args, **named: _Arguments.kwargs) -> _Result:

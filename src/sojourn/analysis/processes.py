@@ -105,10 +105,7 @@ class Episode:
         start: Any,
         minimize: bool | None,
     ) -> None:
-        solved_for = getattr(policy, "solved_for", None)
-        if minimize is None and solved_for is not None and solved_for[0] == reward:
-            minimize = solved_for[1]
-        question = self._question = Question(models, criterion, minimize, reward, 0.5)
+        question = self._question = Question(models, criterion, minimize, reward, 0.5, policy)
         if isinstance(criterion, Average):
             raise ModelError("No finite run shows the long-run average. Use FiniteHorizon (--steps), or evaluate it.")
         if question.temperature:

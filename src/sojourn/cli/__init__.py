@@ -15,6 +15,8 @@ COMMANDS = (
     "solve",
     "evaluate",
     "check",
+    "explain",
+    "report",
     "analyze",
     "simulate",
     "convert",

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from sojourn.model import Model
-from sojourn.problems.control import POLE_BOXES, CartPole, MountainCar
+from sojourn.problems.control import CartPole, MountainCar
 from sojourn.problems.environment import Environment
 from sojourn.problems.golf import golf
 from sojourn.problems.lectures import gridworld, recycling_robot, workday
@@ -11,7 +11,6 @@ from sojourn.problems.tictactoe import TicTacToe
 
 __all__ = [
     "BUILT_IN",
-    "POLE_BOXES",
     "CartPole",
     "Environment",
     "MountainCar",

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import math
+from itertools import count
 
 import numpy as np
 
 from sojourn._arrays import Floats, Indices
 from sojourn.solvers.bellman import Backup, Equations
+from sojourn.solvers.damping import IF_EXACT, IF_INEXACT, LEAST, Damping
 from sojourn.solvers.driver import Steps
-from sojourn.solvers.goals import Goal
+from sojourn.solvers.goals import Goal, Verdict
 from sojourn.solvers.linear.ladder import Ladder
 from sojourn.solvers.linear.matrix import Matrix, PolicyMatrix, is_small
 from sojourn.solvers.pruning import Pruner
 
-_LEAST_DAMPING = 1e-15
 _SWEEPS_WATCHED = 6
 _SLOW_RATE = 0.85
 
@@ -33,60 +34,66 @@ def adaptive(
     ends: bool = False,
     wary: bool = False,
 ) -> Steps:
-    """Each step solves (damping + I - discount P) x = Tv - v roughly for the greedy policy, and adds x to v.
+    """Each step solves (I - discount P) x = Tv - v roughly for the greedy policy, and adds x to v.
 
-    Without a discount, the damping keeps that solvable for a policy that never ends or has several recurrent
-    classes. `in_order` says that value flows from earlier states to later ones, so that Gauss-Seidel sweeps pay.
-    `ends` says that every policy ends. A `wary` run may raise `FarToTravel`.
+    `in_order` says that value flows from earlier states to later ones, and `ends` that every policy ends.
+    A `wary` run may raise `FarToTravel`.
     """
+    back_up, improved = Pruner(equations, choices), np.empty_like(values)
     small, rows = is_small(equations.size), PolicyMatrix(equations)
-    back_up = Pruner(equations, choices)
-    sweeps_suffice, ladder = goal.ignores_shift and not small, None
-    damping = 0.0 if equations.discount < 1 else _LEAST_DAMPING if ends else 1e-8 if small else 1e-4
-    left_by_damping, earlier_error = 0.0, math.inf
-    improved = np.empty_like(values)
+    backup = back_up(values, improved)
+    verdict = yield backup
+
+    quick = goal.ignores_shift and not small
+    while quick:
+        rows.update(choices)
+        residual, factor = goal.residual(equations, backup, verdict.error), _accuracy(equations, backup, verdict)
+        quick = _follow(equations, rows.matrix, backup, residual, factor)
+        goal.centre(values)
+        backup = back_up(values, improved)
+        verdict = yield backup
+
+    has_choices, ladder = equations.n_choices > equations.size, None if small else Ladder(equations, rows, in_order)
+    damping = Damping(LEAST if ends else IF_EXACT, equations.size) if equations.discount == 1 else None
     recent: list[tuple[int, float]] = []
+    exact_so_far, swept = True, False
 
     def when_slow() -> None:
         if wary and _is_driven(equations, choices):
             raise FarToTravel
 
-    while True:
+    for step in count():
+        residual = goal.residual(equations, backup, verdict.error)
+        if damping and damping.apply(residual, verdict.error, move=swept) and not swept:
+            recent.clear()
+        strength = damping.strength if damping else 0.0
+        if ladder is None:
+            rows.update(choices, strength)
+            change: Floats | None = rows.matrix.solve_densely(residual)
+        elif (change := ladder.solve_exactly(choices, strength, residual)) is None:
+            if damping and has_choices and exact_so_far:
+                strength = damping.strength = IF_INEXACT
+            exact_so_far = False
+            change = ladder.solve(choices, strength, residual, _accuracy(equations, backup, verdict), when_slow)
+        goal.centre(change)
+        values[equations.states] += change
+        if swept := in_order and has_choices and not small and exact_so_far:
+            equations.gauss_seidel(values, choices, backwards=step % 2 == 1)
+        if damping:
+            damping.record(change)
         backup = back_up(values, improved)
         verdict = yield backup
-        factor = _accuracy(equations, backup, verdict.distance)
-        residual = goal.residual(equations, backup, verdict.error)
-        if sweeps_suffice:
-            rows.update(choices)
-            sweeps_suffice = _follow(equations, rows.matrix, backup, residual, factor)
-            goal.centre(values)
-            continue
-        if left_by_damping > verdict.error / 4 > earlier_error / 100:
-            damping = max(damping / 30, _LEAST_DAMPING)
-        earlier_error = verdict.error
-        if small:
-            rows.update(choices, damping)
-            correction = rows.matrix.solve_densely(residual)
-        else:
-            recent.append((backup.extremes.switches, verdict.error))
-            if wary and _is_creeping(recent):
-                raise FarToTravel
-            ladder = ladder or Ladder(equations, rows, in_order)
-            correction = ladder.solve(choices, damping, residual, factor, when_slow)
-        goal.centre(correction)
-        if damping:
-            left_by_damping = damping * float(np.abs(correction).max())
-        values[equations.states] += correction
-        if in_order and not small:
-            equations.gauss_seidel(values, choices)
+        recent.append((backup.extremes.switches, verdict.error))
+        if wary and not (in_order or small) and _is_creeping(recent):
+            raise FarToTravel
 
 
-def _accuracy(equations: Equations, backup: Backup, distance: float) -> float:
+def _accuracy(equations: Equations, backup: Backup, verdict: Verdict) -> float:
     """By what factor to shrink a policy's residual: the more settled the policy, the further."""
     if equations.n_choices == equations.size:
-        return max(0.2 / distance, 1e-10)
+        return max(0.2 / verdict.distance, 1e-10)
     unsettled = backup.extremes.switches / equations.size
-    return max(0.2 / distance, min(0.05, max(math.sqrt(unsettled), 1e-3)) if unsettled else 0.01)
+    return max(0.2 / verdict.distance, min(0.05, max(math.sqrt(unsettled), 1e-3)) if unsettled else 0.01)
 
 
 def _follow(equations: Equations, matrix: Matrix, backup: Backup, term: Floats, factor: float) -> bool:

@@ -11,8 +11,8 @@ import numpy as np
 
 from sojourn._arrays import Floats
 from sojourn._progress import Progress
-from sojourn.criteria import Average, Criterion, Discounted, Reach, Total
-from sojourn.errors import NotConverged, unknown
+from sojourn.criteria import Average, Criterion, Discounted, Reach
+from sojourn.errors import ModelError, unknown
 from sojourn.model import Model, Policy, TimedPolicy
 from sojourn.model.policy import PolicyLike, as_policy
 from sojourn.solvers.average import solve_average
@@ -20,13 +20,13 @@ from sojourn.solvers.bellman import Equations
 from sojourn.solvers.certificates import Bracket
 from sojourn.solvers.discounted import cancellation, solve_discounted
 from sojourn.solvers.driver import MOST_ITERATIONS, Run
-from sojourn.solvers.goals import TINY
 from sojourn.solvers.horizon import Horizon, Induction
 from sojourn.solvers.question import Question, per_state
 from sojourn.solvers.reach import solve_reach
-from sojourn.solvers.soft import entropy, soft_slack, solve_soft
+from sojourn.solvers.soft import solve_soft, with_entropy
 from sojourn.solvers.solution import Solution
 from sojourn.solvers.textbook import METHODS
+from sojourn.solvers.tolerance import require_tolerance
 from sojourn.solvers.total import solve_total
 
 
@@ -76,16 +76,15 @@ def evaluate(
     `policy` is anything that `Policy` accepts, or over a finite horizon a list of mappings, one for each time.
     `minimize` says what counts as better, which by default is what the policy was solved for.
     """
-    solved_for = getattr(policy, "solved_for", None)
-    if minimize is None and solved_for is not None and solved_for[0] == reward:
-        minimize = solved_for[1]
-    question = Question(model, criterion, minimize, reward, tol)
+    question = Question(model, criterion, minimize, reward, tol, policy)
     return _answer(question, as_policy(question.model, policy), method, warm_start, max_iterations)
 
 
 def _answer(
     question: Question, policy: Policy | TimedPolicy | None, method: str, warm_start: Any, max_iterations: int
 ) -> Solution:
+    if not (isinstance(max_iterations, int) and max_iterations > 0):
+        raise ModelError(f"max_iterations must be a positive whole number, not {max_iterations!r}.")
     names = ["auto"]
     if question.steps is not None:
         names.append("backward_induction")
@@ -101,7 +100,7 @@ def _answer(
             solution = _timed(question, question.steps, policy, run)
     if policy is None:
         solution.policy.solved_for = question.reward, question.minimize
-    _require_tolerance(solution, run)
+    require_tolerance(solution, run)
     return solution
 
 
@@ -118,22 +117,17 @@ def _stationary(
     endless = None
     if isinstance(criterion, Discounted):
         start = None if warm_start is None else question.sign * _starting_values(question, warm_start)
-        if question.temperature and policy is not None:
-            bonus = question.temperature * entropy(policy)
-            doubt = (
-                soft_slack(question.model.dynamics, question.temperature)
-                / Equations(model.dynamics, rewards, 0).rounding
-            )
-            rewards, magnitudes = rewards + bonus, np.abs(magnitudes) + bonus + doubt
-        equations = Equations(model.dynamics, rewards, question.discount)
         if question.temperature and policy is None:
+            equations = Equations(model.dynamics, rewards, question.discount)
             bracket, chances = solve_soft(equations, magnitudes, question.temperature, start, run)
             policy = Policy.from_probabilities(model, chances)
         else:
+            if question.temperature and policy is not None:
+                rewards, magnitudes = with_entropy(policy, rewards, magnitudes, question.temperature)
+            equations = Equations(model.dynamics, rewards, question.discount)
             bracket = solve_discounted(equations, magnitudes, method, start, run)
-        if model.is_terminal.any():
-            for array in bracket[:3]:
-                array[model.is_terminal] = 0
+        if np.count_nonzero(model.is_terminal):
+            bracket.pin(model.is_terminal, 0)
     elif isinstance(criterion, Average):
         bracket = solve_average(model.dynamics, rewards, magnitudes, run)
     elif isinstance(criterion, Reach):
@@ -193,31 +187,3 @@ def _starting_values(question: Question, given: Any) -> Floats:
     if isinstance(given, Solution):
         given = np.nan_to_num(given.values, posinf=0, neginf=0)
     return per_state(question.model, given, "warm start")
-
-
-def _require_tolerance(solution: Solution, run: Run) -> None:
-    question, criterion = solution.question, solution.criterion
-    finite = slice(None) if solution.explanation is None else np.isfinite(solution.values)
-    sizes = np.abs(solution.values[finite])
-    errors = np.maximum(
-        solution.upper[finite] - solution.values[finite], solution.values[finite] - solution.lower[finite]
-    )
-    pointwise = isinstance(criterion, Reach) or (isinstance(criterion, Total) and 0 in question.reward_range)
-    if pointwise:
-        missed = not np.all(errors <= run.tolerance * sizes + TINY)
-    else:
-        error, largest = errors.max(initial=0), sizes.max(initial=0)
-        if largest <= error:  # All values may be zero, which leaves only the rewards as a scale.
-            largest = np.abs(question.streams[0].magnitude).max()
-        missed = not error <= run.tolerance * largest + TINY
-    if missed:
-        cause = (
-            f"It stopped at the limit of {len(run.history):,} iterations."
-            if run.exhausted
-            else "Floating point may not allow better for this model, so try a larger tol."
-        )
-        raise NotConverged(
-            f"The values are proven only to within {errors.max():.2g}, which misses the relative tolerance of "
-            f"{run.tolerance:g}. {cause}",
-            solution,
-        )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from sojourn._arrays import ROUNDOFF, Floats, Indices, Mask
+from sojourn.model.dynamics import Dynamics
 from sojourn.solvers.certificates import Bracket, padded_excess, proves_radius, shape
 from sojourn.solvers.driver import Run
 from sojourn.solvers.goals import TINY, ResidualGoal
@@ -26,7 +27,7 @@ def arrive(task: Task, policy: Indices, tolerance: float, pointwise: bool, run: 
     if not task.inside.any():
         return Bracket(task.payoffs.copy(), task.payoffs.copy(), task.payoffs.copy(), policy), task.inside
     reduced = reduce(task)
-    values, radius, choices = _refine(reduced, tolerance, pointwise, run)
+    values, radius, choices = _refine(reduced, tolerance, pointwise, task.capped, run)
     stopped = lift(task, reduced, choices, policy)
     values = np.where(task.inside, values[reduced.of_state], task.payoffs)
     return Bracket.around(values, radius[reduced.of_state], policy), stopped
@@ -39,37 +40,66 @@ def first_guess(reduced: Reduced) -> tuple[Floats, Indices]:
     return values, choices
 
 
-def _refine(reduced: Reduced, tolerance: float, pointwise: bool, run: Run) -> tuple[Floats, Floats, Indices]:
+def _refine(
+    reduced: Reduced, tolerance: float, pointwise: bool, capped: bool, run: Run
+) -> tuple[Floats, Floats, Indices]:
     """Solve, bound the error, and while that is too large solve for the error as a problem of its own."""
     dynamics, rewards, slack = reduced.dynamics, reduced.rewards, reduced.slack
-    size = dynamics.n_states
-    relative = _MACHINE_PRECISION if is_small(size) else max(tolerance / _EXPECTED_STEPS, _MACHINE_PRECISION)
+    size, small = dynamics.n_states, is_small(dynamics.n_states)
+    wanted = min(tolerance, 1e-12) if small else tolerance
+    relative = _MACHINE_PRECISION if small else max(tolerance / _EXPECTED_STEPS, _MACHINE_PRECISION)
     goal = ResidualGoal(relative, np.full(size, _FLOOR), pointwise)
     correction, choices = first_guess(reduced)
-    values, best = np.zeros(size), None
+    values, share, least_error = np.zeros(size), 1.0, np.inf
     for _ in range(_ROUNDS):
         settle(reduced, rewards, correction, choices, goal, run)
         values = values + correction
-        rewards = shape(dynamics, rewards, slack, correction)
+        rewards = advantages = shape(dynamics, rewards, slack, correction)
         scale = np.abs(values) + TINY if pointwise else np.full(size, np.abs(values).max() + TINY)
-        radius, residual = _radius(
-            reduced, rewards, slack, choices, scale, 0.0 if is_small(size) else tolerance / 2, run
-        )
+        stretch = 0.0
+        if capped:
+            advantages, stretch = _without_rivals_near_one(dynamics, rewards, values, choices, wanted / 4)
+        radius, residual = _radius(reduced, advantages, slack, choices, scale, share, 0 if small else wanted / 2, run)
+        if stretch:
+            radius += stretch * (values + radius)
         with np.errstate(over="ignore"):
             error = float((radius / scale).max())
-        if best is not None and not error < best[0] / 2 and best[0] < np.inf:
+        if not error > 2 * least_error:
+            best = values, radius, choices.copy()
+        if error <= wanted / 1.1 or least_error / 2 < error < np.inf or run.exhausted:
             break
-        best = error, (values, radius, choices.copy())
-        if error <= (min(tolerance, 1e-12) if is_small(size) else tolerance) / 1.1 or run.exhausted:
-            break
-        wanted = residual * (1e-6 if error == np.inf or is_small(size) else tolerance / error / 8)
-        goal, correction = ResidualGoal(_MACHINE_PRECISION, wanted * scale + _FLOOR, pointwise), np.zeros(size)
-    assert best is not None
-    return best[1]
+        least_error = min(error, least_error)
+        shortfall = min(max(wanted / error / 8, 1e-6), 0.1)
+        share = max(share * shortfall, 1e-9)
+        allowed = residual * (1e-6 if small else shortfall) * scale + _FLOOR
+        goal, correction = ResidualGoal(_MACHINE_PRECISION, allowed, pointwise), np.zeros(size)
+    return best
+
+
+def _without_rivals_near_one(
+    dynamics: Dynamics, advantages: Floats, values: Floats, choices: Indices, nearness: float
+) -> tuple[Floats, float]:
+    """Where a probability is nearly 1, choices tie and can stall for ages, but none can beat 1.
+
+    So those states need check only the choice taken, if all upper bounds are then stretched by the share returned.
+    """
+    near = values >= 1 - nearness
+    if not near.any():
+        return advantages, 0.0
+    screened = np.where(np.repeat(near, np.diff(dynamics.first_choice)), -1.0, advantages)
+    screened[choices] = advantages[choices]
+    return screened, max(1 / float(values[near].min()) - 1, 0) + 8 * ROUNDOFF
 
 
 def _radius(
-    reduced: Reduced, advantages: Floats, slack: Floats, choices: Indices, scale: Floats, enough: float, run: Run
+    reduced: Reduced,
+    advantages: Floats,
+    slack: Floats,
+    choices: Indices,
+    scale: Floats,
+    share: float,
+    enough: float,
+    run: Run,
 ) -> tuple[Floats, float]:
     """A radius that `proves_radius` accepts, or infinity; and the largest residual as a share of `scale`.
 
@@ -77,10 +107,10 @@ def _radius(
     that will do, so the search starts from `enough` times the scale and ends once nothing rises.
     """
     dynamics = reduced.dynamics
-    padded, residual = padded_excess(dynamics, advantages, slack, choices, scale)
+    padded, residual = padded_excess(dynamics, advantages, slack, choices, scale, share)
     radius = enough * scale
     radius[0] = 0
-    goal = ResidualGoal(0.0, 0.75 * residual * scale + _FLOOR, True, rises_only=enough > 0)
+    goal = ResidualGoal(0.0, 0.75 * share * residual * scale + _FLOOR, True, enough > 0, float(scale.max()))
     settle(reduced, padded, radius, choices.copy(), goal, run)
     if not proves_radius(dynamics, advantages, slack, choices, radius):
         radius[1:] = np.inf

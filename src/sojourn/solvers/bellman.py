@@ -15,7 +15,6 @@ from sojourn._parallel import blocks, run_all
 from sojourn.model.dynamics import Dynamics
 from sojourn.solvers.rows import ONE, Index, rounding, weighted_sum
 
-NO_SCORES = np.zeros(0)
 RawExtremes: TypeAlias = tuple[float, float, float, float, int]
 NO_EXTREMES = (math.inf, -math.inf, math.inf, -math.inf, 0)
 
@@ -42,14 +41,22 @@ class Backup(NamedTuple):
 class Equations:
     """v(s) = max over choices c of r(c) + discount Σ p(c, t) v(t), for the states from `start` to `stop`.
 
-    Those states may lead to earlier ones, whose values are settled, but not to later ones.
+    Those states may lead to earlier ones, whose values are settled, but not to later ones. A state keeps its choice
+    unless another is better by more than the share `tie`: switching on noise can make a policy that stalls for ages.
     """
 
     def __init__(
-        self, dynamics: Dynamics, rewards: Floats, discount: float, start: int = 0, stop: int | None = None
+        self,
+        dynamics: Dynamics,
+        rewards: Floats,
+        discount: float,
+        start: int = 0,
+        stop: int | None = None,
+        tie: float = 0.0,
     ) -> None:
         self.dynamics, self.rewards, self.discount = dynamics, read_only(rewards), float(discount)
         self.start, self.stop = start, dynamics.n_states if stop is None else stop
+        self.tie = tie
         self.states = slice(self.start, self.stop)
         self.size = self.stop - self.start
         first, last = int(dynamics.first_choice[self.start]), int(dynamics.first_choice[self.stop])
@@ -72,13 +79,13 @@ class Equations:
         return self.dynamics.first_choice[:-1].copy()
 
     def back_up(
-        self, values: Floats, improved: Floats, choices: Indices, scores: Floats = NO_SCORES, drift: float = 0.0
+        self, values: Floats, improved: Floats, choices: Indices, scores: Floats | None = None, drift: float = 0.0
     ) -> Backup:
         """Set `improved` to Tv, and `choices` to a greedy policy that keeps its old choice in a tie.
 
         `scores`, if given, receives the value of each choice less `drift`.
         """
-        shared = (self.dynamics, self.rewards, self.discount, values, scores, drift, improved, choices)
+        shared = (self.dynamics, self.rewards, self.discount, values, self.tie, scores, drift, improved, choices)
         return Backup(values, improved, choices, self.sweep(_back_up, shared))
 
     def sweep(self, backup_kernel: Callable[..., tuple[Any, ...]], shared: tuple[Any, ...]) -> Extremes:
@@ -96,9 +103,10 @@ class Equations:
         run_all(lambda block: _action_values(*shared, *block), self.blocks)
         return result
 
-    def gauss_seidel(self, values: Floats, choices: Indices) -> None:
+    def gauss_seidel(self, values: Floats, choices: Indices, backwards: bool = False) -> None:
         """Update the states in turn, each from the newest values."""
-        _gauss_seidel(self.dynamics, self.rewards, self.discount, values, choices, self.start, self.stop)
+        order = (self.stop - 1, self.start - 1, -1) if backwards else (self.start, self.stop, 1)
+        _gauss_seidel(self.dynamics, self.rewards, self.discount, values, self.tie, choices, *order)
 
 
 @kernel
@@ -121,7 +129,8 @@ def _best_choice(
     rewards: Floats,
     discount: float,
     values: Floats,
-    scores: Floats,
+    tie: float,
+    scores: Floats | None,
     drift: float,
     state: Index,
     held: Index,
@@ -129,16 +138,17 @@ def _best_choice(
     """The loop has no branch on a value, which the processor would guess wrongly."""
     best = -math.inf
     chosen = held = np.uint64(held)
-    for choice in range(
-        np.uint64(dynamics.first_choice[state]), np.uint64(dynamics.first_choice[np.uint64(state) + ONE])
-    ):
+    choice, end = np.uint64(dynamics.first_choice[state]), np.uint64(dynamics.first_choice[np.uint64(state) + ONE])
+    while choice < end:  # Unlike a range, this is not unrolled, which would only slow the short loops that are usual.
         value = action_value(dynamics, rewards, discount, values, choice)
-        if len(scores):
+        if scores is not None:
             scores[choice] = value - drift
-        chosen = np.uint64(choice) if value > best else chosen
-        best = max(best, value)
-    if chosen != held and action_value(dynamics, rewards, discount, values, held) == best:
-        chosen = held
+        chosen = choice if value > best else chosen
+        best, choice = max(best, value), choice + ONE
+    if chosen != held:
+        kept = action_value(dynamics, rewards, discount, values, held)
+        if kept >= best - tie * abs(best):
+            best, chosen = kept, held
     return best, chosen
 
 
@@ -155,13 +165,14 @@ def widened(extremes: RawExtremes, value: float, improved: float, switched: bool
     )
 
 
-@kernel
-def _back_up(
+@helper
+def back_up_states(
     dynamics: Dynamics,
     rewards: Floats,
     discount: float,
     values: Floats,
-    scores: Floats,
+    tie: float,
+    scores: Floats | None,
     drift: float,
     improved: Floats,
     choices: Indices,
@@ -170,10 +181,13 @@ def _back_up(
 ) -> RawExtremes:
     extremes = NO_EXTREMES
     for state in range(np.uint64(start), np.uint64(stop)):
-        best, chosen = _best_choice(dynamics, rewards, discount, values, scores, drift, state, choices[state])
+        best, chosen = _best_choice(dynamics, rewards, discount, values, tie, scores, drift, state, choices[state])
         extremes = widened(extremes, values[state], best, chosen != choices[state])
         improved[state], choices[state] = best, chosen
     return extremes
+
+
+_back_up = kernel(back_up_states)
 
 
 @kernel
@@ -185,9 +199,11 @@ def _action_values(
 
 
 @helper
-def relax(dynamics: Dynamics, rewards: Floats, discount: float, values: Floats, choices: Indices, state: int) -> float:
+def relax(
+    dynamics: Dynamics, rewards: Floats, discount: float, values: Floats, tie: float, choices: Indices, state: Index
+) -> float:
     """Update one state in place, and return its change."""
-    best, chosen = _best_choice(dynamics, rewards, discount, values, values[:0], 0.0, state, choices[state])
+    best, chosen = _best_choice(dynamics, rewards, discount, values, tie, None, 0.0, state, choices[state])
     change = best - values[state]
     values[state], choices[state] = best, chosen
     return change
@@ -195,7 +211,15 @@ def relax(dynamics: Dynamics, rewards: Floats, discount: float, values: Floats, 
 
 @kernel
 def _gauss_seidel(
-    dynamics: Dynamics, rewards: Floats, discount: float, values: Floats, choices: Indices, start: int, stop: int
+    dynamics: Dynamics,
+    rewards: Floats,
+    discount: float,
+    values: Floats,
+    tie: float,
+    choices: Indices,
+    start: int,
+    stop: int,
+    step: int,
 ) -> None:
-    for state in range(np.uint64(start), np.uint64(stop)):
-        relax(dynamics, rewards, discount, values, choices, state)
+    for state in range(start, stop, step):
+        relax(dynamics, rewards, discount, values, tie, choices, np.uint64(state))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sojourn._arrays import ROUNDOFF, Floats, Indices, read_only
+from sojourn._arrays import ROUNDOFF, Floats, Indices, Mask, read_only
 from sojourn._jit import helper, kernel
 from sojourn._parallel import blocks, run_all
 from sojourn.model.dynamics import Dynamics
@@ -29,6 +29,10 @@ class Bracket(NamedTuple):
         """Rounded outwards. A radius of zero marks an exact value."""
         radius = np.where(radius, radius * (1 + 8 * ROUNDOFF) + 8 * ROUNDOFF * np.abs(values), 0)
         return cls(values, values - radius, values + radius, choices)
+
+    def pin(self, states: Mask, value: float) -> None:
+        """Set values that are known exactly."""
+        self.values[states] = self.lower[states] = self.upper[states] = value
 
     def clipped(self, least: float, most: float) -> Bracket:
         values, lower, upper = (np.clip(array, least, most) for array in self[:3])
@@ -61,11 +65,11 @@ def shape(dynamics: Dynamics, rewards: Floats, slack: Floats, potential: Floats)
 
 
 def padded_excess(
-    dynamics: Dynamics, advantages: Floats, slack: Floats, choices: Indices, scale: Floats
+    dynamics: Dynamics, advantages: Floats, slack: Floats, choices: Indices, scale: Floats, share: float
 ) -> tuple[Floats, float]:
-    """Each choice's excess plus a margin, which is `scale` times the largest ratio of the two. Also that ratio."""
+    """Each choice's excess plus a margin of `share` times `scale` times their largest ratio. Also that ratio."""
     padded = np.empty(len(advantages))
-    return padded, _pad(dynamics.first_choice, advantages, slack, choices, scale, padded)
+    return padded, _pad(dynamics.first_choice, advantages, slack, choices, scale, share, padded)
 
 
 def proves_radius(dynamics: Dynamics, advantages: Floats, slack: Floats, choices: Indices, radius: Floats) -> bool:
@@ -109,7 +113,13 @@ def _shape(
 
 @kernel
 def _pad(
-    first_choice: Indices, advantages: Floats, slack: Floats, choices: Indices, scale: Floats, padded: Floats
+    first_choice: Indices,
+    advantages: Floats,
+    slack: Floats,
+    choices: Indices,
+    scale: Floats,
+    share: float,
+    padded: Floats,
 ) -> float:
     ratio = padded[0] = 0.0
     for state in range(1, len(scale)):
@@ -119,7 +129,7 @@ def _pad(
                 ratio = min(padded[choice] / scale[state], 1e3)
     for state in range(1, len(scale)):
         for choice in range(np.uint64(first_choice[state]), np.uint64(first_choice[state + 1])):
-            padded[choice] += ratio * scale[state] + 4e-300
+            padded[choice] += share * ratio * scale[state] + 4e-300
     return ratio
 
 

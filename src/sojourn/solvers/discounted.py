@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from sojourn._arrays import ROUNDOFF, Floats, Indices
@@ -16,6 +18,7 @@ from sojourn.solvers.linear.matrix import is_small
 from sojourn.solvers.pruning import back_up_once
 from sojourn.solvers.reduction import Task, lift, reduce
 from sojourn.solvers.textbook import METHODS
+from sojourn.solvers.tiny import MOST_STATES, solve_tiny
 from sojourn.solvers.topological import settle
 
 _MARGIN = 0.9  # Leaves some of the tolerance for the certificate's allowance for rounding.
@@ -27,10 +30,18 @@ def solve_discounted(equations: Equations, magnitudes: Floats, method: str, star
     if method != "auto":
         backup = run.drive(equations, METHODS[method](equations, values, choices), SpanGoal(tolerance))
         return certify(equations, magnitudes, backup.values, choices)
-    backup = iterate(equations, values, choices, SpanGoal(0 if is_small(equations.size) else tolerance), run)
-    bracket = certify(equations, magnitudes, backup.values, choices)
+    small = is_small(equations.size)
+    if small and equations.size <= MOST_STATES:
+        solve_tiny(equations, values, choices, run)
+    else:
+        values = iterate(equations, values, choices, SpanGoal(0 if small else tolerance), run).values
+    bracket = certify(equations, magnitudes, values, choices)
     width = bracket.upper[0] - bracket.values[0]
-    if width <= run.tolerance * np.abs(bracket.values).max() or run.exhausted:
+    if (
+        width <= run.tolerance * abs(bracket.values[0])
+        or width <= run.tolerance * np.abs(bracket.values).max()
+        or run.exhausted
+    ):
         return bracket
     # One allowance for rounding in all states was too coarse. The undiscounted certificate counts it visit by visit.
     finer, _ = arrive(_as_task(equations, magnitudes, bracket.values), choices.copy(), run.tolerance, False, run)
@@ -43,17 +54,43 @@ def iterate(equations: Equations, values: Floats, choices: Indices, goal: Goal, 
         return run.drive(equations, adaptive(equations, values, choices, goal, wary=True), goal)
     except FarToTravel:
         pass
-    # Number the states outwards from the best, so that each sweep carries value all the way.
-    task = _as_task(equations, equations.rewards, values)
+    improved, worth = (
+        np.empty_like(values),
+        np.maximum.reduceat(equations.rewards, equations.dynamics.first_choice[:-1]),
+    )
+    if equations.discount < 1:
+        relative = run.tolerance * (1 - equations.discount) * _MARGIN / 2
+        values[:] = _settle_outwards(_as_task(equations, equations.rewards, worth), relative, choices, run)
+        return run.drive(equations, adaptive(equations, values, choices, goal), goal)
+    # A gain is approached through ever longer horizons, each solving for what the last one left.
+    values[:], rewards, owners = 0, equations.rewards, equations.dynamics.choice_states()
+    for horizon in (1e5, 1e8, 1e11):
+        task = _as_task(Equations(equations.dynamics, rewards, 1 - 1 / horizon), rewards, worth)
+        correction = _settle_outwards(task, 1e-12, choices, run, guess=rewards is equations.rewards)
+        goal.centre(correction)
+        values += correction
+        backup = equations.back_up(values, improved, choices)
+        if goal.judge(equations, backup).distance <= 1:
+            break
+        gains = improved - values - goal.residual(equations, backup, 0.0)
+        rewards, worth = equations.action_values(values) - (values + gains)[owners], values
+    return run.drive(equations, adaptive(equations, values, choices, goal), goal)
+
+
+def _settle_outwards(task: Task, relative: float, choices: Indices, run: Run, guess: bool = True) -> Floats:
+    """Solve with the states numbered outwards from the best, so that each sweep carries value all the way."""
     reduced = reduce(task)
-    guess, reduced_choices = first_guess(reduced)
-    relative = run.tolerance * (1 - task.discount) * _MARGIN / 2 if equations.discount < 1 else 1e-7
+    values, reduced_choices = first_guess(reduced._replace(cyclic=guess))
     settle(
-        reduced, reduced.rewards, guess, reduced_choices, ResidualGoal(relative, np.full(len(guess), TINY), False), run
+        reduced,
+        reduced.rewards,
+        values,
+        reduced_choices,
+        ResidualGoal(relative, np.full(len(values), TINY), False),
+        run,
     )
     lift(task, reduced, reduced_choices, choices)
-    values[:] = guess[reduced.of_state]
-    return run.drive(equations, adaptive(equations, values, choices, goal), goal)
+    return values[reduced.of_state]
 
 
 def certify(equations: Equations, magnitudes: Floats, values: Floats, choices: Indices) -> Bracket:
@@ -71,18 +108,7 @@ def cancellation(rewards: Floats, magnitudes: Floats) -> float:
     return 0.0 if np.may_share_memory(rewards, magnitudes) else float((np.abs(magnitudes) - np.abs(rewards)).max())
 
 
-def _as_task(equations: Equations, magnitudes: Floats, values: Floats) -> Task:
-    size, discount = equations.size, equations.discount if equations.discount < 1 else 1 - 1e-4
-    everywhere, every_choice = np.ones(size, bool), np.ones(equations.n_choices, bool)
-    graph, best = Graph(equations.dynamics), values >= values.max()
-    return Task(
-        graph,
-        everywhere,
-        every_choice,
-        equations.rewards,
-        magnitudes,
-        np.zeros(size),
-        cyclic=True,
-        discount=discount,
-        sources=best,
-    )
+def _as_task(equations: Equations, magnitudes: Floats, worth: Floats) -> Task:
+    inside, allowed = np.ones(equations.size, bool), np.ones(equations.n_choices, bool)
+    task = Task(Graph(equations.dynamics), inside, allowed, equations.rewards, magnitudes, np.zeros(equations.size))
+    return replace(task, cyclic=True, discount=equations.discount, worth=worth)

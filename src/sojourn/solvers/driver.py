@@ -38,6 +38,16 @@ class Run:
     def exhausted(self) -> bool:
         return len(self.history) >= self._most_iterations
 
+    @property
+    def iterations_left(self) -> int:
+        return max(self._most_iterations - len(self.history), 0)
+
+    def record(self, error: float, switches: int) -> None:
+        seconds = time.perf_counter() - self._began
+        self.history.append(Iteration(seconds, error, switches))
+        if seconds > 0.1:  # Not worth even the formatting before.
+            self.progress.update(note=f"iteration {len(self.history):,}, error {error:.1e}")
+
     def drive(self, equations: Equations, steps: Steps, goal: Goal) -> Backup:
         """Stop a method at the goal, at the limit, or when its error no longer falls. Return its last backup."""
         patience = 100 + 2 * min(equations.size, 5000)
@@ -45,8 +55,7 @@ class Run:
         while True:
             verdict = goal.judge(equations, backup)
             switches = backup.extremes.switches
-            self.history.append(Iteration(time.perf_counter() - self._began, verdict.error, switches))
-            self.progress.update(note=f"iteration {len(self.history):,}, error {verdict.error:.1e}")
+            self.record(verdict.error, switches)
             # The error of policy iteration may stay large while an improvement travels through the states.
             residual = max(backup.extremes.most_residual, -backup.extremes.least_residual)
             advanced = verdict.error < least_error or residual < least_residual * (1 - 1e-12)

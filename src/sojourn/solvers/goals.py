@@ -20,7 +20,7 @@ class Verdict(NamedTuple):
     error: float
     """The size of what is left to correct."""
     distance: float
-    """The factor by which the error must still shrink. The goal is met at 1."""
+    """The factor by which the error must still shrink. The goal is met at 1, and NaN gives up."""
 
 
 class Goal(Protocol):
@@ -102,13 +102,15 @@ class ResidualGoal(NamedTuple):
     pointwise: bool
     rises_only: bool = False
     """Whether a value that is too high counts as settled."""
+    useless_above: float = math.inf
 
     @property
     def ignores_shift(self) -> bool:
         return False
 
     def judge(self, equations: Equations, backup: Backup) -> Verdict:
-        return Verdict(*self._compare(equations, backup, np.zeros(0), 0.0))
+        error, distance = self._compare(equations, backup, np.zeros(0), 0.0)
+        return Verdict(error, distance if backup.extremes.most <= self.useless_above else math.nan)
 
     def residual(self, equations: Equations, backup: Backup, error: float) -> Floats:
         residual = np.empty(equations.size)

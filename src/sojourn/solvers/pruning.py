@@ -16,7 +16,6 @@ from sojourn._parallel import run_all
 from sojourn.model.dynamics import Dynamics
 from sojourn.solvers.bellman import (
     NO_EXTREMES,
-    NO_SCORES,
     Backup,
     Equations,
     Extremes,
@@ -67,7 +66,7 @@ def back_up_once(equations: Equations, values: Floats, choices: Indices, highest
     improved = np.empty_like(values)
     if not _pays(equations):
         return equations.back_up(values, improved, choices)
-    return _screened(equations, values, improved, choices, equations.rewards, equations.discount * highest, NO_SCORES)
+    return _screened(equations, values, improved, choices, equations.rewards, equations.discount * highest, None)
 
 
 def _screened(
@@ -77,7 +76,7 @@ def _screened(
     choices: Indices,
     scores: Floats,
     drift: float,
-    fresh: Floats,
+    fresh: Floats | None,
 ) -> Backup:
     share = _share_in_doubt(equations.dynamics, equations.rewards, equations.discount, values, scores, drift, choices)
     length = equations.n_transitions / equations.n_choices
@@ -124,7 +123,7 @@ def _back_up_some(
     values: Floats,
     scores: Floats,
     drift: float,
-    fresh_scores: Floats,
+    fresh_scores: Floats | None,
     improved: Floats,
     choices: Indices,
     start: int,
@@ -139,7 +138,7 @@ def _back_up_some(
             prefetch_row(dynamics, choices[min(state + AHEAD, stop - 1)])
             held[state - first] = choices[state]
             improved[state] = action_value(dynamics, rewards, discount, values, choices[state])
-            if len(fresh_scores):
+            if fresh_scores is not None:
                 fresh_scores[choices[state]] = improved[state] - drift
         owner, next_choice = first, np.int64(dynamics.first_choice[first])
         while owner < end:
@@ -156,7 +155,7 @@ def _back_up_some(
                 prefetch_row(dynamics, rivals[min(at + AHEAD, count - 1)])
                 rival, rivalled = rivals[at], owners[at]
                 value = action_value(dynamics, rewards, discount, values, rival)
-                if len(fresh_scores):
+                if fresh_scores is not None:
                     fresh_scores[rival] = value - drift
                 choices[rivalled] = rival if value > improved[rivalled] else choices[rivalled]
                 improved[rivalled] = max(value, improved[rivalled])

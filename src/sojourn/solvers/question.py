@@ -29,6 +29,7 @@ class Question:
         minimize: bool | None,
         reward: str | float | None,
         tolerance: float,
+        policy: object = None,
     ) -> None:
         if not isinstance(criterion, Criterion):
             raise ModelError(
@@ -49,6 +50,9 @@ class Question:
             raise ModelError("Reach is a probability, so it takes no reward. Use Total(until=...) to sum one.")
         self.reward, self.tolerance = reward, float(tolerance)
         self.streams = [each.stream(0 if isinstance(criterion, Reach) else reward) for each in self.models]
+        solved_for = getattr(policy, "solved_for", None)
+        if minimize is None and solved_for is not None and solved_for[0] == reward:
+            minimize = solved_for[1]
         self.minimize = self.streams[0].is_cost if minimize is None else bool(minimize)
         self.sign = -1.0 if self.minimize else 1.0
 

@@ -39,6 +39,7 @@ def solve_reach(dynamics: Dynamics, target: Mask, ended: Mask, sign: float, run:
         None,
         merged,
         merging,
+        capped=sign > 0,
     )
     bracket, _ = arrive(task, policy, run.tolerance, True, run)
     return bracket.clipped(min(sign, 0), max(sign, 0))

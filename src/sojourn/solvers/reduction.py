@@ -39,9 +39,11 @@ class Task:
     """The choices that move within them."""
     cyclic: bool = False
     """Whether some policy may stay for ever, other than in `merged`."""
+    capped: bool = False
+    """Whether no reward is negative and no value can be above 1."""
     discount: float = 1.0
-    sources: Mask | None = None
-    """The states from which value spreads, if not those where the process ends."""
+    worth: Floats | None = None
+    """If value spreads from the best states, and not from where the process ends, a guess at each one's."""
 
 
 class Reduced(NamedTuple):
@@ -58,6 +60,7 @@ class Reduced(NamedTuple):
     components: Indices
     """Where each strongly connected component starts."""
     cyclic: bool
+    always_ends: bool
 
 
 class _Source(NamedTuple):
@@ -77,8 +80,7 @@ def reduce(task: Task) -> Reduced:
     found = strong_components(dynamics, task.inside, allowed)
     members = found.members
     if found.size < len(members) and (task.cyclic or _turns_back(dynamics, members)):
-        nearest = graph.may_reach(~task.inside | can_stop if task.sources is None else task.sources, allowed)
-        members = np.concatenate([nearest.order, np.flatnonzero(~nearest.states).astype(np.uint32)])
+        members = _outwards(task, allowed, found, ~task.inside | can_stop)
         members = _grouped(members[task.inside[members]], found.of_state)
     opens = np.ones(len(members), bool)
     if task.merged is not None and task.merged.size:
@@ -101,7 +103,16 @@ def reduce(task: Task) -> Reduced:
         first_choice, first_transition[: kept + 1], room.successors[:filled], room.probabilities[:filled]
     )
     components = np.append(of_state[members[found.first[:-1]]], np.uint32(size))
-    return Reduced(rewritten, frozen(rewards[:kept]), slack[:kept], origins[:kept], of_state, components, task.cyclic)
+    return Reduced(
+        rewritten,
+        frozen(rewards[:kept]),
+        slack[:kept],
+        origins[:kept],
+        of_state,
+        components,
+        task.cyclic,
+        task.discount < 1 or not task.cyclic,
+    )
 
 
 def lift(task: Task, reduced: Reduced, choices: Indices, policy: Indices) -> Mask:
@@ -120,6 +131,18 @@ def lift(task: Task, reduced: Reduced, choices: Indices, policy: Indices) -> Mas
         doors[task.graph.choice_states[leaving]] = True
         task.graph.steer(policy, task.graph.may_reach(doors, task.merging), task.merging)
     return stopped
+
+
+def _outwards(task: Task, allowed: Mask, found: Components, ends: Mask) -> Indices:
+    """The states by their distance from those that value spreads from."""
+    if task.worth is None:
+        return task.graph.may_reach(ends, allowed).order
+    first = task.graph.may_reach(task.worth == task.worth.max(), allowed)
+    if first.states.all():
+        return first.order
+    local_best = found.spread(np.maximum.reduceat(task.worth[found.members], found.first[:-1]))
+    rest = task.graph.may_reach(~first.states & (task.worth == local_best), allowed).order
+    return np.concatenate([first.order, rest[~first.states[rest]]])
 
 
 def _turns_back(dynamics: Dynamics, members: Indices) -> bool:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from itertools import count
 
 import numpy as np
 
@@ -45,6 +44,12 @@ def entropy(policy: Policy) -> Floats:
     return -np.add.reduceat(policy.weights * np.log(policy.weights), starts)
 
 
+def with_entropy(policy: Policy, rewards: Floats, magnitudes: Floats, temperature: float) -> tuple[Floats, Floats]:
+    """The rewards of the policy's chain with its bonus added, and magnitudes that cover the bonus's rounding."""
+    bonus = temperature * entropy(policy)
+    return rewards + bonus, np.abs(magnitudes) + bonus + soft_slack(policy.model.dynamics, temperature) / rounding(1)
+
+
 def solve_soft(
     equations: Equations, magnitudes: Floats, temperature: float, start: Floats | None, run: Run
 ) -> tuple[Bracket, Floats]:
@@ -55,7 +60,7 @@ def solve_soft(
     fixed_slack = soft_slack(dynamics, temperature) + equations.rounding * cancellation(equations.rewards, magnitudes)
     first_transition, lengths = dynamics.first_transition[dynamics.first_choice], dynamics.row_lengths()
     least_span, idle = math.inf, 0
-    for _ in count():
+    while True:
         values = values - values.mean()
         improved, chances = soft_maximum(dynamics, equations.action_values(values), temperature)
         residual = improved - values

@@ -36,8 +36,8 @@ def settle(reduced: Reduced, rewards: Floats, values: Floats, choices: Indices, 
         if not slow:
             continue
         end = max(component + 1, int(np.searchsorted(first, first[component] + _BATCH, side="right")) - 1)
-        equations = Equations(dynamics, rewards, 1.0, int(first[component]), int(first[end]))
-        method = partial(adaptive, equations, values, choices, goal, in_order=True, ends=not reduced.cyclic)
+        equations = Equations(dynamics, rewards, 1.0, int(first[component]), int(first[end]), goal.relative / 4)
+        method = partial(adaptive, equations, values, choices, goal, in_order=True, ends=reduced.always_ends)
         try:
             run.drive(equations, method(wary=True), goal)
         except FarToTravel:
@@ -73,7 +73,15 @@ def _sweep(sweeping: _Sweeping, start: Index, stop: Index) -> tuple[float, Index
     """The largest change as a multiple of what is allowed, and the first state that changed noticeably."""
     distance, front = 0.0, signed(stop)
     for state in range(np.uint64(start), np.uint64(stop)):
-        change = 2 * relax(sweeping.dynamics, sweeping.rewards, 1.0, sweeping.values, sweeping.choices, state)
+        change = 2 * relax(
+            sweeping.dynamics,
+            sweeping.rewards,
+            1.0,
+            sweeping.values,
+            sweeping.goal.relative / 4,
+            sweeping.choices,
+            state,
+        )
         change = change if sweeping.goal.rises_only else abs(change)
         allowed = sweeping.goal.absolute[state] + sweeping.goal.relative * abs(sweeping.values[state])
         if change > max(distance, 0.1) * allowed:

@@ -197,6 +197,6 @@ class _Total:
 
 
 def _with_infinities(bracket: Bracket, plus: Mask, minus: Mask) -> Bracket:
-    for array in bracket[:3]:
-        array[plus], array[minus] = np.inf, -np.inf
+    bracket.pin(plus, np.inf)
+    bracket.pin(minus, -np.inf)
     return bracket

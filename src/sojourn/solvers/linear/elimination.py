@@ -15,7 +15,8 @@ from sojourn._jit import kernel
 from sojourn.solvers.linear.matrix import Matrix
 from sojourn.solvers.rows import signed, weighted_sum
 
-_ALLOWANCE, _ALLOWANCE_PER_ENTRY = 3, 10  # Operations per entry of the whole matrix, and more per entry finished.
+# Operations per entry of the matrix: at the outset, and in all. Iterating would cost about as much as the second.
+_ADVANCE, _BUDGET = 4, 25
 
 
 class _Eliminated(NamedTuple):
@@ -40,8 +41,9 @@ class Elimination:
         """The x with A x = `right_side`, or None if the rows fill in."""
         matrix, solution = self._matrix, np.empty(len(right_side))
         peeled = self._peeled[: _peel(matrix, self._inflow, self._peeled)]
+        per_row = _BUDGET * len(matrix.weights) // max(matrix.size - len(peeled), 1)
         if not _eliminate(
-            matrix, self._inflow, self._sums, self._earlier, self._later, self._rows, right_side, solution
+            matrix, self._inflow, per_row, self._sums, self._earlier, self._later, self._rows, right_side, solution
         ):
             self._sums.fill(0)
             return None
@@ -75,6 +77,7 @@ def _peel(matrix: Matrix, inflow: Indices, peeled: Indices) -> int:
 def _eliminate(
     matrix: Matrix,
     inflow: Indices,
+    per_row: int,
     sums: Floats,
     earlier: Indices,
     later: Indices,
@@ -83,12 +86,12 @@ def _eliminate(
     solution: Floats,
 ) -> bool:
     """Into each looping row, substitute the earlier rows that it refers to, lowest first. `sums` is its weights."""
-    filled, allowance = 0, _ALLOWANCE * len(matrix.weights) + 20_000
+    filled, allowance = 0, _ADVANCE * len(matrix.weights) + 100_000
     for row in range(len(sums)):
         if inflow[row] == 0:
             continue
         columns, weights, start, stop = matrix.columns, matrix.weights, matrix.first[row], matrix.last[row]
-        allowance += _ALLOWANCE_PER_ENTRY * (signed(stop) - signed(start))
+        allowance += per_row
         total, leak, share, n_earlier, n_later = right_side[row], matrix.leak[row], 1.0, 0, 0
         while True:
             for at in range(np.uint64(start), np.uint64(stop)):

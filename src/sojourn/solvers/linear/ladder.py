@@ -13,11 +13,13 @@ from sojourn.solvers.linear.elimination import Elimination
 from sojourn.solvers.linear.incomplete import IncompleteLU
 from sojourn.solvers.linear.krylov import Krylov, Preconditioner
 from sojourn.solvers.linear.matrix import Matrix, PolicyMatrix
-from sojourn.solvers.linear.multigrid import multigrid
+from sojourn.solvers.linear.multigrid import is_thin, multigrid
 from sojourn.solvers.linear.ordering import flow_order
 
 _MEMORY = 10
 _MOST_RUNS = 20
+_PATIENCE = 5  # Slow runs that cost about as much as the last rung.
+_GLANCE, _GOOD_GLANCE = 4, 0.5  # The very first run is short, since it often only shows the need to climb.
 
 
 def _nearly_complete_lu(matrix: Matrix) -> Preconditioner:
@@ -36,15 +38,27 @@ _GOOD_RUN = (0.1, 0.5, 0.9)  # The share of the residual that a run of steps on 
 
 
 class Ladder:
-    """Starts with incomplete LU, climbs when that is slow, and remembers its rung from one policy to the next."""
+    """Climbs from incomplete LU to multigrid to a nearly complete LU, and remembers its rung for the next policy.
+
+    Exact elimination comes first if the states are `in_order`, and otherwise before multigrid.
+    """
 
     def __init__(self, equations: Equations, rows: PolicyMatrix | None = None, in_order: bool = False) -> None:
-        self._equations, self._rows = equations, rows or PolicyMatrix(equations)
-        self._elimination: Elimination | None = Elimination(self._rows.matrix)
+        self._equations, self._rows, self._in_order = equations, rows or PolicyMatrix(equations), in_order
+        self._elimination = Elimination(self._rows.matrix) if in_order else None
         self._krylov = Krylov(equations.size, _MEMORY)
-        self._rung, self._may_reorder, self._tried = 0, not in_order, False
+        self._rung, self._runs = 0, 0
         self._order: Indices | None = None
         self._precondition: Preconditioner | None = None
+
+    def solve_exactly(self, choices: Indices, damping: float, right_side: Floats) -> Floats | None:
+        """As `solve`, or None if this rung is not elimination."""
+        if self._elimination is None or self._order is not None:
+            return None
+        self._rows.update(choices, damping)
+        if (solution := self._elimination.solve(right_side)) is None:
+            self._elimination = None
+        return solution
 
     def solve(
         self,
@@ -61,46 +75,51 @@ class Ladder:
         size = max(float(right_side.max()), -float(right_side.min()))
         if not 0 < size < math.inf:
             return np.zeros(len(right_side))
-        if self._elimination is not None:
-            self._rows.update(choices, damping)
-            if (exact := self._elimination.solve(right_side)) is not None:
-                return exact
-            self._elimination = None
         residual, solution = right_side / size, np.zeros(len(right_side))  # Squares of tiny numbers would underflow.
-        fresh_order, slow_runs = False, 0
+        may_reorder, slow_runs = not self._in_order, 0
         for _ in range(_MOST_RUNS):
-            if self._rows.update(choices, damping) or self._precondition is None:
-                self._precondition = _RUNGS[self._rung](self._rows.matrix)
-            glance, self._tried = not self._tried and self._rung == 0, True
-            reached = self._reduce(self._precondition, solution, residual, factor, 4 if glance else _MEMORY)
+            if self._rows.update(choices, damping):
+                # The last rung is dear, and the policies that need it are usually passing ones.
+                self._rung, self._precondition = min(self._rung, 1), None
+            reached = self._run(solution, residual, factor)
             if reached <= factor:
                 break
             factor /= reached
-            if reached <= (0.5 if glance else _GOOD_RUN[self._rung]):
+            if reached <= (_GOOD_GLANCE if self._runs == 1 else _GOOD_RUN[self._rung]):
                 continue
             when_slow()
-            slow_runs += 1
-            if self._rung == 0 and self._may_reorder and not fresh_order and _is_scattered(self._rows.matrix):
-                fresh_order = True
+            slow_runs += 1 if reached < _GOOD_RUN[-1] else _PATIENCE
+            if self._rung == 0 and may_reorder and _is_scattered(self._rows.matrix):
+                may_reorder = False
                 self._reorder()
-            elif self._rung == 0 or (self._rung == 1 and slow_runs > 5):
-                self._rung, self._precondition = self._rung + 1, None
-            elif self._rung == 2:
-                break
+            elif self._rung == 0:
+                self._rung, self._precondition, slow_runs = 1, None, 0
+                self._elimination = None if self._in_order else Elimination(self._rows.matrix)
+            elif slow_runs > _PATIENCE:
+                if self._rung == 2 or not is_thin(self._rows.matrix):
+                    break
+                self._rung, self._precondition = 2, None
         solution *= size
         return solution
 
-    def _reduce(
-        self, precondition: Preconditioner, solution: Floats, residual: Floats, factor: float, steps: int
-    ) -> float:
-        matrix, order = self._rows.matrix, self._order
-        if order is None:
-            return self._krylov.reduce(matrix, precondition, solution, residual, factor, steps)
-        step, rest = np.zeros(len(order)), np.take(residual, order)
-        reached = self._krylov.reduce(matrix, precondition, step, rest, factor, steps)
-        residual[order] = rest
-        solution[order] += step
+    def _run(self, solution: Floats, residual: Floats, factor: float) -> float:
+        """One run of steps on the present rung. Return the share of the residual that it leaves."""
+        if self._order is None:
+            return self._run_in_place(solution, residual, factor)
+        step, rest = np.zeros(len(residual)), np.take(residual, self._order)
+        reached = self._run_in_place(step, rest, factor)
+        residual[self._order] = rest
+        solution[self._order] += step
         return reached
+
+    def _run_in_place(self, solution: Floats, residual: Floats, factor: float) -> float:
+        if self._elimination is not None and (exact := self._elimination.solve(residual)) is not None:
+            solution += exact
+            return 0.0
+        self._elimination, self._runs = None, self._runs + 1
+        self._precondition = self._precondition or _RUNGS[self._rung](self._rows.matrix)
+        steps = _GLANCE if self._runs == 1 else _MEMORY
+        return self._krylov.reduce(self._rows.matrix, self._precondition, solution, residual, factor, steps)
 
     def _reorder(self) -> None:
         order = flow_order(self._rows.matrix)

@@ -1,4 +1,4 @@
-"""Aggregation multigrid with a K-cycle (Notay, 2010), for chains that mix slowly.
+"""Aggregation multigrid with a W-cycle, for chains that mix slowly.
 
 Sweeps soon even out the error between neighbours. What is left is nearly constant over small groups of states,
 so a chain of those groups can correct it, and that chain is solved in the same way.
@@ -11,11 +11,13 @@ import numpy as np
 from sojourn._arrays import Floats, Indices
 from sojourn._jit import kernel
 from sojourn.solvers.linear.incomplete import IncompleteLU
-from sojourn.solvers.linear.krylov import Krylov, Preconditioner
+from sojourn.solvers.linear.krylov import Preconditioner
 from sojourn.solvers.linear.matrix import Matrix
 from sojourn.solvers.rows import ONE
 
 _COARSEST = 100
+_THIN = 0.55  # The most that a level may keep of the entries of the one above.
+_STRETCH = 1.25  # A correction that is constant over each group falls short of the smooth one.
 _FREE = 2**32 - 1
 _STRONG = 0.25  # Of a row's largest weight.
 
@@ -35,20 +37,29 @@ class _Cycle:
     def __init__(self, matrix: Matrix, groups: Indices, coarse: Matrix) -> None:
         self._matrix, self._groups, self._coarse = matrix, groups, coarse
         self._smooth, self._below = IncompleteLU(matrix), multigrid(coarse)
-        # Two steps at each level keep the total work linear only if the levels shrink fast enough.
-        self._krylov = Krylov(coarse.size, 2 if len(coarse.weights) < 0.45 * len(matrix.weights) else 1)
+        # Two visits to each level keep the total work linear only if the levels shrink fast enough.
+        self._twice = coarse.size > _COARSEST and len(coarse.weights) < _THIN * len(matrix.weights)
         self._rest, self._smoothed = np.empty((2, matrix.size))
-        self._coarse_residual, self._coarse_correction = np.empty((2, coarse.size))
+        self._coarse_residual, self._coarse_rest, self._first, self._second = np.zeros((4, coarse.size))
 
     def __call__(self, residual: Floats, correction: Floats) -> None:
         _restrict(self._groups, residual, self._coarse_residual)
-        self._coarse_correction.fill(0)
-        self._krylov.reduce(self._coarse, self._below, self._coarse_correction, self._coarse_residual, 0.25)
-        np.take(self._coarse_correction, self._groups, out=correction, mode="clip")
+        self._below(self._coarse_residual, self._first)
+        if self._twice:
+            self._coarse.multiply(self._first, self._coarse_rest)
+            self._coarse_residual -= self._coarse_rest
+            self._below(self._coarse_residual, self._second)
+            self._first += self._second
+        _prolong(self._groups, self._first, correction)
         self._matrix.multiply(correction, self._rest)
         np.subtract(residual, self._rest, out=self._rest)
         self._smooth(self._rest, self._smoothed)
         correction += self._smoothed
+
+
+def is_thin(matrix: Matrix) -> bool:
+    """Whether grouping states also merges their moves, as on a grid. If not, an LU factorization would fill in."""
+    return len(_coarsen(_coarsen(matrix)[1])[1].weights) < _THIN * int((matrix.last - matrix.first).sum())
 
 
 def _coarsen(matrix: Matrix) -> tuple[Indices, Matrix]:
@@ -126,3 +137,9 @@ def _restrict(groups: Indices, fine: Floats, coarse: Floats) -> None:
         coarse[group] = 0
     for row in range(len(fine)):
         coarse[groups[row]] += fine[row]
+
+
+@kernel
+def _prolong(groups: Indices, coarse: Floats, fine: Floats) -> None:
+    for row in range(len(fine)):
+        fine[row] = _STRETCH * coarse[groups[row]]

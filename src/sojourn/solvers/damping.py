@@ -1,0 +1,43 @@
+"""Making undiscounted equations behave like discounted ones."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from sojourn._arrays import Floats
+
+LEAST, IF_EXACT, IF_INEXACT = 1e-15, 1e-7, 1e-3
+"""Where the strength starts: if every policy ends, if policies are solved exactly, and if they are not."""
+
+_STEP = 30
+
+
+class Damping:
+    """Pulls the values towards an anchor: Tv - v = strength (v - anchor), which is the proximal point method.
+
+    That is a discounted problem, so it can be solved for a policy that never ends or has several recurrent classes.
+    Once it nearly is, the anchor moves to the solution, and the strength falls if that gained too little.
+    """
+
+    def __init__(self, strength: float, size: int) -> None:
+        self.strength = strength
+        self._from_anchor = np.zeros(size)
+        self._error_at_anchor = math.inf
+
+    def apply(self, residual: Floats, error: float, move: bool) -> bool:
+        """Take the pull out of `residual`, unless the anchor moves, as it must if told to. Say whether it did."""
+        pull = self.strength * self._from_anchor
+        size = float(np.abs(pull).max())
+        if size and not move and float(np.abs(np.subtract(residual, pull, out=pull)).max()) > size / 2:
+            residual[:] = pull
+            return False
+        if 4 * size > error > self._error_at_anchor / _STEP:
+            self.strength = max(self.strength / _STEP, LEAST)
+        self._error_at_anchor = error
+        self._from_anchor.fill(0)
+        return True
+
+    def record(self, change: Floats) -> None:
+        self._from_anchor += change

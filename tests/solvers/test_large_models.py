@@ -1,0 +1,152 @@
+"""Models large enough for the compiled kernels, the threads and each rung of the linear solver."""
+
+import multiprocessing
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from runpy import run_path
+
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.sparse.linalg import spsolve
+
+import sojourn as sj
+from sojourn import _parallel
+from sojourn.solvers import horizon
+from sojourn.solvers.linear import elimination, ladder
+
+WORKLOADS = run_path(str(Path(__file__).parents[2] / "benchmarks/workloads.py"))
+SIZES = {"garnet": 400, "dense": 220, "maze": 40, "tandem": 40, "inventory": 6, "savings": 60, "replacement": 3000}
+SIZES |= {"corridor": 2000, "clusters": 500, "network": 10, "option": 300}
+
+
+def model_of(family, shuffle=False, **options):
+    workload = WORKLOADS[family](size=SIZES[family])
+    workload = WORKLOADS["shuffled"](workload) if shuffle else workload
+    return sj.MDP.from_pairs(*workload[:4], **options), workload
+
+
+def backed_up(model, values, discount):
+    action_values = model.stream().expected + discount * (model.dynamics.to_sparse() @ values)
+    return np.maximum.reduceat(action_values, model.dynamics.first_choice[:-1])
+
+
+def assert_solves(model, discount):
+    solution = sj.solve(model, sj.Discounted(discount))
+    chain = model.under(solution.policy)
+    earned = spsolve((sparse.eye_array(len(chain.states)) - discount * chain.matrix()).tocsc(), chain.stream().expected)
+    slack = 1e-11 * np.abs(earned).max()
+    assert np.all((solution.lower - slack <= earned) & (earned <= solution.upper + slack))
+    assert np.all(backed_up(model, solution.upper, discount) <= solution.upper + slack)
+    assert solution.error_bound <= 1e-6 * np.abs(earned).max()
+
+
+@pytest.mark.parametrize("shuffle", [False, True], ids=["natural", "shuffled"])
+@pytest.mark.parametrize("family", SIZES)
+def test_discounted(family, shuffle):
+    model, workload = model_of(family, shuffle)
+    assert_solves(model, workload.discount)
+
+
+@pytest.mark.parametrize("family", ["maze", "tandem"])
+@pytest.mark.parametrize("rungs", [(1, 1, 2), (2, 2, 2)], ids=["multigrid", "lu"])
+def test_later_rungs(family, rungs, monkeypatch):
+    monkeypatch.setattr(elimination.Elimination, "solve", lambda self, right_side: None)
+    monkeypatch.setattr(ladder, "_RUNGS", [ladder._RUNGS[rung] for rung in rungs])
+    model, workload = model_of(family)
+    assert_solves(model, workload.discount)
+
+
+@pytest.mark.parametrize("family", SIZES)
+def test_average(family):
+    model, _ = model_of(family)
+    solution = sj.solve(model, sj.Average())
+    chain, scale = model.under(solution.policy), np.abs(solution.values).max() + 1e-6
+    assert chain.matrix() @ solution.values == pytest.approx(solution.values, abs=1e-5 * scale)
+    one_step = chain.stream().expected + chain.matrix() @ solution.bias - solution.bias
+    assert one_step == pytest.approx(solution.values, abs=1e-4 * (scale + np.abs(solution.bias).max()))
+    # The discounted values of a long horizon tend to the gain.
+    patient = sj.solve(model, sj.Discounted(1 - 1e-8), tol=1e-4)
+    assert 1e-8 * patient.values == pytest.approx(solution.values, abs=1e-3 * scale + 1e-5)
+
+
+@pytest.mark.parametrize("family", ["garnet", "dense", "savings", "tandem"])
+def test_finite_horizon_with_checkpoints(family, monkeypatch):
+    monkeypatch.setattr(horizon, "_VALUES_KEPT", 0)
+    model, _ = model_of(family)
+    solution, values = sj.solve(model, sj.FiniteHorizon(30, 0.95)), np.zeros(len(model.states))
+    for time in reversed(range(30)):
+        values = backed_up(model, values, 0.95)
+        assert solution.at(time).values == pytest.approx(values, rel=1e-12)
+    assert sj.evaluate(model, solution.policy, solution.criterion).values == pytest.approx(values, rel=1e-12)
+
+
+def ruin(size, up):
+    walk = sparse.diags_array([1 - up, up], offsets=[-1, 1], shape=(size + 1, size + 1))
+    return sj.MRP(walk, 1, terminal=[0, size])
+
+
+def test_a_fair_ruin_with_billions_of_steps():
+    size = 200_000
+    wealth = np.arange(size + 1.0)
+    for criterion, truth in [(sj.Reach(size), wealth / size), (sj.Total(), wealth * (size - wealth))]:
+        solution = sj.solve(ruin(size, 0.5), criterion)
+        assert np.all((solution.lower <= truth * (1 + 1e-15)) & (truth * (1 - 1e-15) <= solution.upper))
+        assert solution.values == pytest.approx(truth, rel=1e-6)
+
+
+def test_tiny_probabilities_keep_their_digits():
+    truth = (3.0 ** np.arange(501) - 1) / (3.0**500 - 1)
+    assert sj.solve(ruin(500, 0.25), sj.Reach(500)).values == pytest.approx(truth, rel=1e-6, abs=0)
+
+
+def test_reach_where_near_ties_could_stall_for_ages():
+    model, _ = model_of("corridor")
+    solution = sj.solve(model, sj.Reach(1999, avoid=0))
+    swim = model.transitions(1, 1)
+    assert solution.values == pytest.approx(1 - (swim[0] / swim[2]) ** np.arange(2000.0), rel=1e-6)
+    assert sj.evaluate(model, solution.policy, solution.criterion).values == pytest.approx(solution.values, rel=2e-6)
+
+
+def test_shortest_paths_in_a_maze():
+    model, workload = model_of("maze")
+    goal = int(workload.states[workload.rewards.argmax()])
+    solution = sj.solve(model, sj.Total(until=goal))
+    finite = np.isfinite(solution.values)
+    assert 0.9 < finite.mean() < 1
+    assert backed_up(model, solution.values, 1)[finite] == pytest.approx(solution.values[finite], rel=1e-8)
+    assert sj.evaluate(model, solution.policy, solution.criterion).values == pytest.approx(solution.values, rel=2e-6)
+
+
+def test_one_long_row_does_not_spoil_a_long_horizon():
+    size = 100_000
+    rows = sparse.vstack([sparse.eye_array(size - 1, size, k=1), np.full((1, size), 1 / size)])
+    solution = sj.solve(sj.MRP(rows, np.arange(size) % 2 - 0.5), sj.Discounted(1 - 1e-7))
+    assert solution.error_bound <= 1e-6 * np.abs(solution.values).max()
+
+
+def solved(family):
+    model, workload = model_of(family)
+    return sj.solve(model, sj.Discounted(workload.discount)).values.tobytes()
+
+
+@pytest.mark.parametrize("family", ["garnet", "tandem", "savings"])
+def test_threads_do_not_change_a_bit(family, monkeypatch):
+    monkeypatch.setenv("SOJOURN_THREADS", "1")
+    alone = solved(family)
+    monkeypatch.setattr(_parallel, "_WORK_PER_BLOCK", 500)
+    monkeypatch.setenv("SOJOURN_THREADS", "3")
+    with ThreadPoolExecutor(2) as callers:
+        assert set(callers.map(solved, [family] * 2)) == {alone}
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_solving_after_a_fork(monkeypatch):
+    monkeypatch.setattr(_parallel, "_WORK_PER_BLOCK", 500)
+    expected = solved("garnet")
+    child = multiprocessing.get_context("fork").Process(target=lambda: sys.exit(solved("garnet") != expected))
+    child.start()
+    child.join(60)
+    assert child.exitcode == 0
