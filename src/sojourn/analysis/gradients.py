@@ -16,8 +16,8 @@ from sojourn.criteria import Average, Criterion, Reach
 from sojourn.errors import ModelError, unknown
 from sojourn.model import Model
 from sojourn.model.display import ROWS_SHOWN, Table, Tabular, rule_text
+from sojourn.model.frames import action_column, label_column
 from sojourn.solvers import Solution, evaluate, solve
-from sojourn.solvers.presentation import action_column, label_column
 
 if TYPE_CHECKING:
     import polars as pl

@@ -22,8 +22,8 @@ def model_frame(model: Model) -> pl.DataFrame:
         steps[name if name == kind else f"{kind}: {name}"] = pl.Series(stream.of_transitions(dynamics))
     columns = {"state": states.gather(owners)}
     if model.actions:
-        numbers = np.repeat(model.choice_actions, lengths)
-        columns["action"] = action_column(label_series("action", model.actions), numbers)
+        label_series("action", model.actions)  # Refuses names that would not read back.
+        columns["action"] = action_column(model, np.repeat(np.arange(dynamics.n_choices), lengths))
     columns |= {name: column.clone().scatter(ends, None) if len(ends) else column for name, column in steps.items()}
 
     of_states = {"terminal": model.is_terminal.astype(np.int8)} if len(ends) else {}
@@ -42,7 +42,8 @@ def policy_frame(policy: Policy | TimedPolicy) -> pl.DataFrame:
     if not rules:
         return pl.DataFrame(schema={"time": pl.Int64, "state": pl.String, "action": pl.String})
     model = rules[0].model
-    states, actions = label_series("state", model.states), label_series("action", model.actions)
-    parts = (rule_columns(rule, actions) for rule in rules)
+    states = label_series("state", model.states)
+    label_series("action", model.actions)  # Refuses names that would not read back.
+    parts = map(rule_columns, rules)
     frames = [pl.DataFrame({"state": states.gather(positions), **columns}) for positions, columns in parts]
     return stacked(frames, isinstance(policy, TimedPolicy))

@@ -10,6 +10,7 @@ import numpy as np
 from sojourn._arrays import Integers
 from sojourn.model.assembly import NO_ACTION
 from sojourn.model.policy import Policy
+from sojourn.model.process import Model
 
 if TYPE_CHECKING:
     import polars as pl
@@ -26,17 +27,19 @@ def label_column(name: str, labels: Sequence[Hashable]) -> pl.Series:
     return pl.Series(name, list(map(str, labels)), pl.String)
 
 
-def action_column(actions: pl.Series, numbers: Integers) -> pl.Series:
-    """The action of each number, and an empty cell for `NO_ACTION`."""
-    return actions.extend_constant(None, 1).gather(np.where(numbers == NO_ACTION, len(actions), numbers))
+def action_column(model: Model, choices: Integers) -> pl.Series:
+    """The action of each choice. It is null in a terminal state, and for the choice -1."""
+    numbers = model.choice_actions[choices]
+    actions = label_column("action", model.actions).extend_constant(None, 1)
+    return actions.gather(np.where((numbers == NO_ACTION) | (choices < 0), len(model.actions), numbers))
 
 
-def rule_columns(rule: Policy, actions: pl.Series) -> tuple[Integers, dict[str, pl.Series]]:
+def rule_columns(rule: Policy) -> tuple[Integers, dict[str, pl.Series]]:
     """For each choice that `rule` may make: its state's position, and the columns action [, probability]."""
     import polars as pl
 
     model = rule.model
-    columns = {"action": action_column(actions, model.choice_actions[rule.choices])}
+    columns = {"action": action_column(model, rule.choices)}
     if rule.weights is not None:
         columns["probability"] = pl.Series(rule.weights)
     return model.dynamics.choice_states()[rule.choices], columns

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from sojourn._arrays import Integers
 from sojourn.criteria import Average
-from sojourn.model import MDP, Model
-from sojourn.model.assembly import NO_ACTION
+from sojourn.model import MDP
 from sojourn.model.display import ROWS_SHOWN, Table, left_out, rule_text
+from sojourn.model.frames import label_column, rule_columns, stacked
 from sojourn.solvers.digits import supported
 from sojourn.solvers.solution import Solution
 
@@ -61,35 +60,13 @@ def solution_frame(solution: Solution) -> pl.DataFrame:
     states = label_column("state", model.states)
     frames = []
     for time in range(steps or 1):
-        stage, columns = solution.at(time), {}
-        positions = np.arange(len(states))
+        stage, columns = solution.at(time), dict[str, pl.Series]()
+        positions: Integers = np.arange(len(states))
         if isinstance(model, MDP) and steps != 0:
-            policy = solution.policy.at(time)
-            positions = model.dynamics.choice_states()[policy.choices].astype(np.int64)
-            columns["action"] = action_column(model, policy.choices)
-            if policy.weights is not None:
-                columns["probability"] = pl.Series(policy.weights)
+            positions, columns = rule_columns(solution.policy.at(time))
         arrays = {"value": stage.rounded(), "lower": stage.lower, "upper": stage.upper}
         if isinstance(solution.criterion, Average):
             arrays["bias"] = solution.bias
-        frame = pl.DataFrame(
-            {"state": states.gather(positions), **columns, **{name: array[positions] for name, array in arrays.items()}}
-        )
-        frames.append(frame if steps is None else frame.select(pl.lit(time, pl.Int64).alias("time"), pl.all()))
-    whole = pl.concat(frames, how="diagonal")
-    return whole.with_columns(pl.col("probability").fill_null(1.0)) if "probability" in whole.columns else whole
-
-
-def action_column(model: Model, choices: Integers) -> pl.Series:
-    """The action of each choice. It is null in a terminal state, and for the choice -1."""
-    numbers = model.choice_actions[choices]
-    actions = label_column("action", model.actions).extend_constant(None, 1)
-    return actions.gather(np.where((numbers == NO_ACTION) | (choices < 0), len(model.actions), numbers))
-
-
-def label_column(name: str, labels: Sequence[Hashable]) -> pl.Series:
-    import polars as pl
-
-    if isinstance(labels, range) or all(type(label) is int and abs(label) < 2**63 for label in labels):
-        return pl.Series(name, labels, pl.Int64)
-    return pl.Series(name, list(map(str, labels)), pl.String)
+        columns |= {name: pl.Series(array[positions]) for name, array in arrays.items()}
+        frames.append(pl.DataFrame({"state": states.gather(positions), **columns}))
+    return stacked(frames, is_timed=steps is not None)
