@@ -6,8 +6,9 @@ from collections.abc import Hashable, Mapping, Sequence, Set
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from sojourn._arrays import ROUNDOFF, Floats, Indices, Mask, offsets
+from sojourn._arrays import ROUNDOFF, Floats, Indices, Integers, Mask, offsets
 from sojourn._parallel import run_all
 from sojourn.errors import ModelError
 from sojourn.model.draft import Draft, RewardDraft
@@ -52,7 +53,7 @@ def assemble(draft: Draft) -> Parts:
 
     is_looped = _has_its_loops(draft, terminal)
     draft = draft if is_looped else _in_state_order(draft, terminal)
-    first_choice = _first_choices(draft)
+    first_choice = draft.first_choices()
     choice_counts = np.diff(first_choice)
     totals = _row_sums(draft)
     least, most = totals.min(initial=1), totals.max(initial=1)
@@ -67,19 +68,16 @@ def assemble(draft: Draft) -> Parts:
     choices = first_choice[ends].astype(np.int64)
     transitions = draft.first_transition[choices].astype(np.int64)
 
-    def with_loops(array: Any, places: Any, filling: Any) -> Any:
-        return np.insert(array, places, filling) if len(ends) else np.ascontiguousarray(array)
-
     dynamics = Dynamics.of(
         offsets(choice_counts + terminal) if len(ends) else first_choice,
-        offsets(np.insert(np.diff(draft.first_transition), choices, 1)) if len(ends) else draft.first_transition,
-        with_loops(as_indices(draft.successors), transitions, ends),
-        with_loops(draft.probabilities, transitions, 1.0),
+        offsets(_inserted(np.diff(draft.first_transition), choices, 1)) if len(ends) else draft.first_transition,
+        _inserted(as_indices(draft.successors), transitions, ends),
+        _inserted(draft.probabilities, transitions, 1.0),
     )
     if draft.choice_actions is None:
         choice_actions = np.full(dynamics.n_choices, NO_ACTION, np.uint32)
     else:
-        choice_actions = with_loops(as_indices(draft.choice_actions), choices, NO_ACTION)
+        choice_actions = _inserted(as_indices(draft.choice_actions), choices, NO_ACTION)
         if is_looped:
             choice_actions = choice_actions.copy()
             choice_actions[first_choice[:-1][terminal]] = NO_ACTION
@@ -92,11 +90,11 @@ def assemble(draft: Draft) -> Parts:
             on_choices += 0.0 if parts.on_choices is None else parts.on_choices
         if parts.on_transitions is None:
             on_choices = np.zeros(len(draft.choice_states)) if on_choices is None else on_choices
-            return RewardStream.on_choices(with_loops(on_choices, choices, 0.0), is_cost)
+            return RewardStream.on_choices(_inserted(on_choices, choices, 0.0), is_cost)
         whole = parts.on_transitions
         if on_choices is not None:
             whole = whole + np.repeat(on_choices, np.diff(draft.first_transition).astype(np.int64))
-        return _on_transitions(dynamics, with_loops(whole, transitions, 0.0), is_cost)
+        return _on_transitions(dynamics, _inserted(whole, transitions, 0.0), is_cost)
 
     rewards = {name: stream(name, parts) for name, parts in draft.rewards.items()}
     return Parts(draft.states, draft.actions or (), dynamics, choice_actions, rewards, labels, terminal, initial)
@@ -157,15 +155,6 @@ def _has_its_loops(draft: Draft, terminal: Mask) -> bool:
     return bool(stays) and not any(map(np.any, earnings))
 
 
-def _first_choices(draft: Draft) -> Indices:
-    """Where each state's choices start, once they are in order."""
-    owners = draft.choice_states
-    changes = np.flatnonzero(owners[1:] != owners[:-1])
-    if len(owners) and len(changes) + 1 == len(draft.states):
-        return np.concatenate([[0], changes + 1, [len(owners)]], dtype=np.uint32, casting="unsafe")
-    return offsets(np.bincount(owners.astype(np.int64, copy=False), minlength=len(draft.states)))
-
-
 def _row_sums(draft: Draft) -> Floats:
     first = draft.first_transition = as_indices(draft.first_transition)
     totals = np.zeros(len(first) - 1)
@@ -180,6 +169,23 @@ def _row_sums(draft: Draft) -> Floats:
 
     run_all(add, range(0, len(totals), _ROWS_AT_ONCE))
     return totals
+
+
+def _inserted(array: NDArray[Any], places: Integers, filling: Any) -> NDArray[Any]:
+    """`np.insert` at rising places, a piece at a time, and with no copy if there are none."""
+    if not len(places):
+        return np.ascontiguousarray(array)
+    longer, filling = np.empty(len(array) + len(places), array.dtype), np.broadcast_to(filling, places.shape)
+
+    def copy(start: int) -> None:
+        first, last = np.searchsorted(places, [start, start + _ROWS_AT_ONCE])
+        piece = array[start : start + _ROWS_AT_ONCE]
+        if first < last:
+            piece = np.insert(piece, places[first:last] - start, filling[first:last])
+        longer[start + first :][: len(piece)] = piece
+
+    run_all(copy, range(0, len(array) + 1, _ROWS_AT_ONCE))
+    return longer
 
 
 def _on_transitions(dynamics: Dynamics, rewards: Floats, is_cost: bool) -> RewardStream:

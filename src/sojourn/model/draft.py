@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from sojourn._arrays import Floats, Integers, offsets
+from sojourn._arrays import Floats, Indices, Integers, offsets
 from sojourn._parallel import blocks, run_all
 from sojourn.model.dynamics import pick_rows
 from sojourn.model.names import Target
@@ -92,6 +92,13 @@ class Draft:
             **rest,
         )
         return draft if order is None else draft._with_transitions(slice(None), first_transition, order)
+
+    def first_choices(self) -> Indices:
+        """Where each state's choices start, if they are sorted by state."""
+        bounds = _run_bounds(self.choice_states)
+        if len(bounds) == len(self.states) + 1:  # Every state has some.
+            return bounds.astype(np.uint32)
+        return offsets(np.bincount(self.choice_states.astype(np.int64, copy=False), minlength=len(self.states)))
 
     def picked(self, choices: Integers) -> Draft:
         """With only `choices`, in that order."""

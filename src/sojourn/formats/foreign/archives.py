@@ -24,7 +24,7 @@ from sojourn.errors import ModelError
 FREELY_UNPACKED = 2**28
 MOST_GROWTH = 500
 _WORKING_COPIES = 3  # A reader holds the file, what it has parsed, and the model.
-_PIECE = 2**20
+_PIECE = 2**18
 
 # ISA-L inflates twice as fast as zlib, which would take half the time of loading a UMB file.
 igzip: Any = importlib.import_module("isal.igzip")

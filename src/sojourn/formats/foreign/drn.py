@@ -22,8 +22,8 @@ from sojourn.model.draft import Draft, RewardDraft
 
 _STATE, _ACTION, _TRANSITION = range(3)
 # What follows `state 7` and `action`. A state may begin with its observation.
-_STATE_TEXT = re.compile(rb"(?:\{[^}]*\}[ \t]*)?(?:\[(?P<rewards>[^]]*)\])?(?P<rest>.*)")
-_ACTION_TEXT = re.compile(rb"(?P<rest>\S*+)[ \t]*+(?:\[(?P<rewards>[^]]*)\])?[ \t\r]*")
+_STATE_TEXT = re.compile(rb"(?m)^(?:\{[^}\n]*\}[ \t]*)?(?:\[(?P<rewards>[^]\n]*)\])?(?P<rest>.*)\n")
+_ACTION_TEXT = re.compile(rb"(?m)^(?P<rest>\S*+)[ \t]*+(?:\[(?P<rewards>[^]\n]*)\])?[ \t\r]*\n")
 _LABEL = re.compile(rb'"([^"]+)"|([^\s"]+)')
 
 
@@ -68,7 +68,7 @@ def read(path: Path) -> Draft:
     )
     if header.kind.upper() != "DTMC":
         spelled = [decoded(name.strip()) for name in names.distinct]
-        numbered.name_choices(draft, numbered.first_choices(draft), spelled, names.codes)
+        numbered.name_choices(draft, draft.first_choices(), spelled, names.codes)
     return draft
 
 
@@ -154,13 +154,13 @@ def _check_order(kinds: Integers, lines: Integers, state_numbers: Integers, stat
 
 def _with_rewards(texts: Texts, form: re.Pattern[bytes], lines: Integers, header: _Header) -> tuple[Texts, list[Any]]:
     """Split texts into the rest and a column for each reward, None if all zero. Short lists go on with zeros."""
-    matches = list(map(form.fullmatch, texts.distinct))
-    if None in matches:
-        code = matches.index(None)
+    # Splitting gives what lies between matches and their two groups, without an object for each match.
+    parts = form.split(b"\n".join([*texts.distinct, b""]))
+    if any(parts[::3]):
+        code = next(at for at, text in enumerate(texts.distinct) if not form.match(text + b"\n"))
         found = shown(texts.distinct[code])
         raise ModelError(f"line {lines[texts.first(code)]}: Expected a name and '[rewards]', but found {found}.")
-    rest = Texts.of([match["rest"] for match in matches if match])
-    listed = [match["rewards"] for match in matches if match]
+    rest, listed = Texts.of(parts[form.groupindex["rest"] :: 3]), parts[form.groupindex["rewards"] :: 3]
     lengths = np.array([each.count(b",") + 1 if each else 0 for each in listed], np.int64)
     width, owners = int(lengths.max(initial=0)), np.repeat(np.arange(len(listed)), lengths)
     require_memory(8 * width * len(lines), f"Its {width:,} reward streams")

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sojourn._arrays import Floats, Integers, Mask, offsets
+from sojourn._arrays import Floats, Integers, Mask
 from sojourn.errors import ModelError
 from sojourn.model.draft import Draft
 from sojourn.model.dynamics import MOST_TRANSITIONS
@@ -97,11 +97,6 @@ def ranks(keys: Integers) -> Integers:
     starts[1:] *= keys[1:] != keys[:-1]
     positions -= np.maximum.accumulate(starts, out=starts)
     return positions
-
-
-def first_choices(draft: Draft) -> Integers:
-    """Where each state's choices start, in a draft sorted by state."""
-    return offsets(np.bincount(draft.choice_states, minlength=len(draft.states)))
 
 
 def with_deadlocks_looped(draft: Draft, first_choice: Integers) -> Draft:

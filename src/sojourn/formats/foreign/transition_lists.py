@@ -79,7 +79,7 @@ def read_transitions(section: Section) -> Transitions:
             raise ModelError(f"The counts promise {counts[what]:,} {what}, but there are {found:,}. Is it truncated?")
     draft = Draft(range(count), states[leads], np.append(leads, len(lines)), successors[order], probabilities[order])
     draft.lines = lines[order]
-    first_choice = numbered.first_choices(draft)
+    first_choice = draft.first_choices()
     if has_choices:
         if b":" not in example and len(gaps := leads[choices[leads] != numbered.ranks(draft.choice_states)]):
             raise ModelError(f"line {draft.lines[gaps[0]]}: Each state's choices must count up from 0.")

@@ -6,7 +6,7 @@ differ from Python in other ways, so a sample of the states is expanded again in
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -21,6 +21,7 @@ from sojourn._jit.user_code import borrowed, floats_of, from_words, hashed_if_te
 from sojourn._progress import Progress
 from sojourn.model.draft import Draft, RewardDraft
 from sojourn.model.functions.interpreted import Explorer
+from sojourn.model.functions.packing import leaves, packed, unpacked
 from sojourn.model.functions.rules import MOST_OUTCOMES, Limits, Rules, plain_label
 
 STATES_COMPARED = 200
@@ -154,9 +155,9 @@ class _Search:
         self._rules, self._limits, self._like = rules, limits, rules.seeds[0]
         self._streams = list(begun.draft().rewards)
         self.counts = np.array([0, len(rules.seeds), 0, 0, 0])
-        self._state_words = _packed(rules.seeds)
+        self._state_words = packed(rules.seeds)
         self._has_ended = np.array(rules.seed_has_ended)
-        self._action_words: Integers = np.empty((0, len(list(_leaves(next(iter(begun.actions), 0))))), np.int64)
+        self._action_words: Integers = np.empty((0, len(list(leaves(next(iter(begun.actions), 0))))), np.int64)
         self._choices = np.empty((3, 0), np.uint32)
         self._successors, self._probabilities = np.empty(0, np.uint32), np.empty(0)
         self._rewards = np.empty((len(self._streams), 0))
@@ -193,11 +194,12 @@ class _Search:
             self._rewards = _longer(self._rewards)
 
     def state(self, position: int) -> Hashable:
-        return next(_unpacked(self._like, iter(self._state_words[position : position + 1].T)))
+        return next(unpacked(self._like, iter(self._state_words[position : position + 1].T)))
 
     def draft(self) -> Draft:
         _, n_states, _, n_choices, n_transitions = self.counts.tolist()
-        states = tuple(_unpacked(self._like, iter(self._state_words[:n_states].T)))
+        # Each time that a tuple grows, the garbage collector would go through it again.
+        states = list(unpacked(self._like, iter(self._state_words[:n_states].T)))
         choice_states, choice_actions, last_transition = self._choices[:, :n_choices]
         rewards = self._rewards[:, :n_transitions]
         return Draft(
@@ -236,44 +238,6 @@ def _regrown(words: Integers, limit: int) -> tuple[Integers, Indices]:
     longer[: len(words)] = words
     _index.compiled(slots, longer, len(words))
     return longer, slots
-
-
-def _leaves(label: Any) -> Iterator[Any]:
-    if isinstance(label, tuple):
-        for member in label:
-            yield from _leaves(member)
-    else:
-        yield label
-
-
-def _packed(states: Sequence[Hashable]) -> Integers:
-    """`words_of` each state, in Python."""
-    like = states[0]
-    try:
-        columns = zip(*map(_leaves, states), strict=True)
-        typed = [
-            np.array(column, _dtype(leaf)) + _dtype(leaf)(0)
-            for leaf, column in zip(_leaves(like), columns, strict=True)
-        ]
-        words = np.stack([each.view(np.int64) for each in typed], axis=1)
-        if list(_unpacked(like, iter(words.T))) == list(states):
-            return words
-    except (OverflowError, TypeError, ValueError):
-        pass
-    raise Uncompilable(f"Compiling needs states that are numbers, or like tuples of them, but one is {like!r:.60}.")
-
-
-def _dtype(leaf: object) -> Any:
-    return np.float64 if isinstance(leaf, float | np.floating) else np.int64
-
-
-def _unpacked(like: Any, columns: Iterator[Integers]) -> Iterator[Any]:
-    """The states that are nested and typed like `like`, from their columns of words."""
-    if isinstance(like, tuple):
-        rows = zip(*(_unpacked(member, columns) for member in like), strict=True)
-        return rows if type(like) is tuple else map(like._make, rows)  # type: ignore[attr-defined]
-    column = next(columns).view(_dtype(like))
-    return iter((column != 0 if isinstance(like, bool | np.bool_) else column).tolist())
 
 
 def _expanded_in_python(rules: Rules, limits: Limits, state: Hashable) -> Draft:
