@@ -63,7 +63,7 @@ def compile_time():
     for name in ("garnet", "tandem", "maze"):
         script = (
             f"import time, workloads, sojourn as sj; w = workloads.{name}(); model = sj.MDP.from_pairs(*w[:4]); "
-            "start = time.perf_counter(); sj.solve(model, sj.Discounted(w.discount)); print(time.perf_counter() - start)"
+            "t = time.perf_counter(); sj.solve(model, sj.Discounted(w.discount)); print(time.perf_counter() - t)"
         )
         with tempfile.TemporaryDirectory() as empty:
             cold, warm = (run(sys.executable, "-c", script, NUMBA_CACHE_DIR=empty) for _ in range(2))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from itertools import count
 
 import numpy as np
 
@@ -39,53 +38,67 @@ def adaptive(
     `in_order` says that value flows from earlier states to later ones, and `ends` that every policy ends.
     A `wary` run may raise `FarToTravel`.
     """
-    back_up, improved = Pruner(equations, choices), np.empty_like(values)
-    small, rows = is_small(equations.size), PolicyMatrix(equations)
-    backup = back_up(values, improved)
-    verdict = yield backup
-
-    quick = goal.ignores_shift and not small
-    while quick:
-        rows.update(choices)
+    back_up, improved, rows = Pruner(equations, choices), np.empty_like(values), PolicyMatrix(equations)
+    sweeps_suffice = goal.ignores_shift and not is_small(equations.size)
+    corrector = None
+    while True:
+        backup = back_up(values, improved)
+        verdict = yield backup
         residual, factor = goal.residual(equations, backup, verdict.error), _accuracy(equations, backup, verdict)
-        quick = _follow(equations, rows.matrix, backup, residual, factor)
-        goal.centre(values)
-        backup = back_up(values, improved)
-        verdict = yield backup
+        if sweeps_suffice:
+            rows.update(choices)
+            sweeps_suffice = _follow(equations, rows.matrix, backup, residual, factor)
+            goal.centre(values)
+        else:
+            corrector = corrector or _Corrector(equations, rows, goal, in_order, ends, wary)
+            corrector.correct(backup, verdict.error, residual, factor)
 
-    has_choices, ladder = equations.n_choices > equations.size, None if small else Ladder(equations, rows, in_order)
-    damping = Damping(LEAST if ends else IF_EXACT, equations.size) if equations.discount == 1 else None
-    recent: list[tuple[int, float]] = []
-    exact_so_far, swept = True, False
 
-    def when_slow() -> None:
-        if wary and _is_driven(equations, choices):
+class _Corrector:
+    """The steps for a chain that mixes too slowly for plain sweeps, or is small enough to solve outright."""
+
+    def __init__(
+        self, equations: Equations, rows: PolicyMatrix, goal: Goal, in_order: bool, ends: bool, wary: bool
+    ) -> None:
+        self._equations, self._rows, self._goal, self._in_order, self._wary = equations, rows, goal, in_order, wary
+        self._ladder = None if is_small(equations.size) else Ladder(equations, rows, in_order)
+        self._damping = Damping(0.0 if equations.discount < 1 else LEAST if ends else IF_EXACT, equations.size)
+        self._has_choices = equations.n_choices > equations.size
+        self._exact, self._sweeps = True, 0
+        self._recent: list[tuple[int, float]] = []
+
+    def correct(self, backup: Backup, error: float, residual: Floats, factor: float) -> None:
+        equations = self._equations
+        if self._damping.apply(residual, error, move=self._exact and self._sweeps > 0):
+            self._recent.clear()
+        self._recent.append((backup.extremes.switches, error))
+        if self._wary and self._ladder and not self._in_order and _is_creeping(self._recent):
             raise FarToTravel
+        change = self._solve(backup.choices, residual, factor)
+        self._goal.centre(change)
+        self._damping.record(change)
+        backup.values[equations.states] += change
+        if self._in_order and self._has_choices and self._ladder and self._exact:
+            # A step of policy iteration moves an improvement on by one state, and a sweep can move it by many.
+            equations.gauss_seidel(backup.values, backup.choices, backwards=self._sweeps % 2 == 1)
+            self._sweeps += 1
 
-    for step in count():
-        residual = goal.residual(equations, backup, verdict.error)
-        if damping and damping.apply(residual, verdict.error, move=swept) and not swept:
-            recent.clear()
-        strength = damping.strength if damping else 0.0
-        if ladder is None:
-            rows.update(choices, strength)
-            change: Floats | None = rows.matrix.solve_densely(residual)
-        elif (change := ladder.solve_exactly(choices, strength, residual)) is None:
-            if damping and has_choices and exact_so_far:
-                strength = damping.strength = IF_INEXACT
-            exact_so_far = False
-            change = ladder.solve(choices, strength, residual, _accuracy(equations, backup, verdict), when_slow)
-        goal.centre(change)
-        values[equations.states] += change
-        if swept := in_order and has_choices and not small and exact_so_far:
-            equations.gauss_seidel(values, choices, backwards=step % 2 == 1)
-        if damping:
-            damping.record(change)
-        backup = back_up(values, improved)
-        verdict = yield backup
-        recent.append((backup.extremes.switches, verdict.error))
-        if wary and not (in_order or small) and _is_creeping(recent):
-            raise FarToTravel
+    def _solve(self, choices: Indices, residual: Floats, factor: float) -> Floats:
+        damping = self._damping
+        if self._ladder is None:
+            self._rows.update(choices, damping.strength)
+            return self._rows.matrix.solve_densely(residual)
+        if (change := self._ladder.solve_exactly(choices, damping.strength, residual)) is not None:
+            return change
+        if self._exact and self._has_choices and damping.strength:
+            damping.strength = IF_INEXACT
+        self._exact = False
+
+        def when_slow() -> None:
+            if self._wary and _is_driven(self._equations, choices):
+                raise FarToTravel
+
+        return self._ladder.solve(choices, damping.strength, residual, factor, when_slow)
 
 
 def _accuracy(equations: Equations, backup: Backup, verdict: Verdict) -> float:

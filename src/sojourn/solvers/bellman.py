@@ -201,7 +201,7 @@ def _action_values(
 @helper
 def relax(
     dynamics: Dynamics, rewards: Floats, discount: float, values: Floats, tie: float, choices: Indices, state: Index
-) -> float:
+) -> Any:
     """Update one state in place, and return its change."""
     best, chosen = _best_choice(dynamics, rewards, discount, values, tie, None, 0.0, state, choices[state])
     change = best - values[state]

@@ -23,11 +23,13 @@ class Damping:
 
     def __init__(self, strength: float, size: int) -> None:
         self.strength = strength
-        self._from_anchor = np.zeros(size)
+        self._from_anchor = np.zeros(size if strength else 0)
         self._error_at_anchor = math.inf
 
     def apply(self, residual: Floats, error: float, move: bool) -> bool:
         """Take the pull out of `residual`, unless the anchor moves, as it must if told to. Say whether it did."""
+        if not self.strength:
+            return False
         pull = self.strength * self._from_anchor
         size = float(np.abs(pull).max())
         if size and not move and float(np.abs(np.subtract(residual, pull, out=pull)).max()) > size / 2:
@@ -40,4 +42,5 @@ class Damping:
         return True
 
     def record(self, change: Floats) -> None:
-        self._from_anchor += change
+        if self.strength:
+            self._from_anchor += change
