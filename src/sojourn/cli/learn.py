@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,7 +18,7 @@ from sojourn.cli.groups import with_groups
 from sojourn.cli.loading import ModelOptions
 from sojourn.cli.output import AsJson, plain, print_json, print_table
 from sojourn.cli.policies import load_policy
-from sojourn.errors import ModelError
+from sojourn.errors import ModelError, unknown
 from sojourn.learning import Run, agents, learn
 from sojourn.learning.curves import interval
 from sojourn.model import Model
@@ -49,7 +50,7 @@ APPROXIMATORS: Makers = {
     "network": agents.Network,
 }
 # Each compiled environment, and the agent that suits it.
-ENVIRONMENTS = {
+ENVIRONMENTS: dict[str, tuple[Callable[[], problems.Environment], str]] = {
     "cart-pole": (problems.CartPole, "actor-critic"),
     "cart-pole-penalty": (lambda: problems.CartPole(penalty=True), "actor-critic"),
     "mountain-car": (problems.MountainCar, "sarsa-lambda"),
@@ -142,6 +143,8 @@ def _environment(options: ModelOptions) -> tuple[Any, str]:
             return ENVIRONMENTS[name][0](), ENVIRONMENTS[name][1]
         if re.fullmatch(r"[\w/-]+-v\d+", name):
             return name, "sarsa-lambda"
+        if "." not in name and name not in problems.BUILT_IN:
+            raise unknown("file or problem", name, [*ENVIRONMENTS, *problems.BUILT_IN])
     model = options.load()
     return model, "q-learning" if model.actions else "td"
 

@@ -83,5 +83,5 @@ class Checkpoint:
             raise ModelError(f"{self.path} belongs to a longer run than this. Ask for at least as much as before.")
         curve = saved[f"{run}.curve"]  # A longer run has wider periods.
         periods = np.minimum(np.arange(curve.shape[1]) >> widening, plan.periods - 1)
-        np.add.at(learner.curve, (slice(None), periods), curve)
+        np.add.at(learner.curve.T, periods, curve.T)
         self.stepper.logs[run][:] = saved[f"{run}.log"].tolist()

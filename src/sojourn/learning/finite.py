@@ -1,6 +1,7 @@
 """Sampling a finite model, as a compiled environment."""
 
 from collections.abc import Hashable
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -67,8 +68,8 @@ class Sampler(Environment):
 
     def show(self, state: int, scene: Scene) -> None:
         first = np.int64(self.first_choice[state])
-        scene.state[0], scene.count[0] = state, self.first_choice[state + 1] - first
-        for option in range(scene.count[0]):
+        scene.state[0], scene.allowed[0] = state, self.first_choice[state + 1] - first
+        for option in range(scene.allowed[0]):
             scene.actions[option] = self.outputs[first + option]
         for axis in range(len(scene.observation)):
             scene.observation[axis] = self.observations[state, axis]
@@ -78,7 +79,7 @@ def _judge_all(agent: Agent, sampler: Sampler, learner: Learner, values: Floats,
     for state in range(len(values)):
         sampler.show(state, learner.scene)
         values[state] = agent.judge(sampler, learner.scene, learner.memory)
-        for option in range(learner.scene.count[0]):
+        for option in range(learner.scene.allowed[0]):
             scores[np.int64(sampler.first_choice[state]) + option] = learner.memory.values[option]
 
 
@@ -99,7 +100,7 @@ class FiniteTask(Task):
             # Numbering each state's own actions keeps a table small when states have different ones.
             outputs = np.arange(dynamics.n_choices) - dynamics.first_choice[dynamics.choice_states()]
         else:
-            observations = feature_matrix(model, features)
+            observations = _observations(model, features)
             outputs = np.where(model.choice_actions == NO_ACTION, 0, model.choice_actions).astype(np.int64)
         afterstates = np.zeros((0, 1))
         if isinstance(agent, Afterstates):
@@ -145,24 +146,25 @@ def start_chances(model: Model, start: Any = None) -> Floats:
     return is_open / np.count_nonzero(is_open)
 
 
-def feature_matrix(model: Model, features: Any) -> Floats:
+def _observations(model: Model, features: Any) -> Floats:
     """A row for each state, from a matrix or a function of the state. By default it is the state's own label."""
-    rows = features
-    if features is None or callable(features):
-        describe = features or (lambda state: state)
-        rows = [describe(state) for state in model.states_in(~model.is_terminal)]
-    try:
-        matrix = np.array(rows, np.float64).reshape(len(rows), -1)
-    except (TypeError, ValueError):
-        matrix = np.zeros((0, 0))
-    if rows is not features and matrix.size:
-        matrix = matrix[np.maximum(np.cumsum(~model.is_terminal) - 1, 0)]  # Any row will do for a terminal state.
-    if len(matrix) != len(model.states) or not matrix.size or not np.isfinite(matrix).all():
-        raise ModelError(
-            "An approximator needs as many finite numbers for each state as for any other. "
-            "Give features=, as a function of the state or a matrix with a row for each state."
-        )
-    return matrix
+    if not (features is None or callable(features)):
+        return as_rows(features, len(model.states))
+    states = model.states_in(~model.is_terminal)
+    rows = as_rows(states if features is None else [features(state) for state in states], len(states))
+    return rows[np.maximum(np.cumsum(~model.is_terminal) - 1, 0)]  # Any row will do for a terminal state.
+
+
+def as_rows(features: Any, count: int) -> Floats:
+    """`features` as a matrix of `count` rows."""
+    with suppress(TypeError, ValueError):
+        matrix = np.array(features, np.float64).reshape(len(features), -1)
+        if len(matrix) == count and matrix.size and np.isfinite(matrix).all():
+            return matrix
+    raise ModelError(
+        "Each state needs the same number of finite features. "
+        "Give features=, as a function of the state or a matrix with a row for each state."
+    )
 
 
 def _space(rows: Floats) -> Space:

@@ -13,7 +13,7 @@ from sojourn._progress import Progress
 from sojourn.criteria import Discounted
 from sojourn.errors import ModelError, NotConverged
 from sojourn.formats.logs import read_log
-from sojourn.learning.finite import feature_matrix
+from sojourn.learning.finite import as_rows
 from sojourn.learning.parameters import POSITIVE, Range, number, whole_number
 from sojourn.model import MDP, Model, Policy
 from sojourn.model.rewards import RewardStream
@@ -61,22 +61,25 @@ class _Problem:
         self.counts = np.bincount(self.choices, minlength=len(self.owners)).astype(np.float64)
         self.start = np.bincount(states[begins], minlength=len(model.states)) / begins.sum()
         # Where a demonstration stops early, the expert is taken to go on as seen elsewhere in the log.
-        unfinished = np.bincount(successors[ends], self.discount * shares[ends], len(model.states))
+        unfinished: Any = np.bincount(successors[ends], self.discount * shares[ends], len(model.states))
         visits = np.bincount(self.choices, shares, len(self.owners))
         self.expert = (visits + self.occupancy(self.normalized(self.counts + 1e-12), unfinished)) @ self.features
 
     def _features(self, features: Any) -> Any:
+        """A row for each choice. A terminal state's features count once, on arrival, so endings can differ."""
         from scipy import sparse
 
         states, choices = len(self.model.states), len(self.owners)
+        if callable(features):
+            features = [features(state) for state in self.model.states]
         if features is None:
-            return sparse.eye_array(states, format="csr")[self.owners]
-        if not callable(features) and np.shape(features)[:1] == (choices,) != (states,):
-            matrix = np.array(features, np.float64).reshape(choices, -1)
-            if not np.isfinite(matrix).all():
-                raise ModelError("The features must be finite numbers.")
-            return sparse.csr_array(matrix)
-        return sparse.csr_array(feature_matrix(self.model, features))[self.owners]
+            by_state = sparse.eye_array(states, format="csr")
+        elif hasattr(features, "__len__") and len(features) == choices != states:
+            return sparse.csr_array(as_rows(features, choices))
+        else:
+            by_state = sparse.csr_array(as_rows(features, states))
+        endings = sparse.diags_array(self.discount * self.model.is_terminal)
+        return by_state[self.owners] + self.transitions @ endings @ by_state
 
     def _steps(self, source: Source, columns: Mapping[str, str] | None) -> tuple[Integers, Integers, Integers]:
         """The choice, the next state and the history of each step."""
@@ -154,7 +157,7 @@ def max_causal_entropy(
         logs = log_chances(scaled)
         slopes = (problem.counts - problem.occupancy(np.exp(logs), surplus)) @ problem.features / sizes
         penalty = scaled @ scaled / (2 * prior**2)
-        return (penalty - problem.counts @ logs) / steps, (scaled / prior**2 - slopes) / steps
+        return float(penalty - problem.counts @ logs) / steps, (scaled / prior**2 - slopes) / steps
 
     with Progress("Fitting rewards") as progress:
         fit = minimize(misfit, np.zeros(len(sizes)), jac=True, method="L-BFGS-B", options={"maxiter": 2000})

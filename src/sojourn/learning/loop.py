@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,19 +9,19 @@ from numpy.typing import NDArray
 
 from sojourn._arrays import Floats
 from sojourn._jit import helper
-from sojourn._random import Stream, restart
+from sojourn._random import Stream, new_stream
 from sojourn.errors import ModelError
-from sojourn.learning.agents.base import STEPS, Agent, Memory, Step
+from sojourn.learning.agents.base import ROWS, STEPS, Agent, Memory, Step
 from sojourn.learning.approximators.base import Store
-from sojourn.problems.environment import Counters, Environment, Layout, Outcome, Scene
+from sojourn.problems.environment import Counters, Environment, Layout, Outcome, Scene, new_scene
 
-# Learner.tally: the episodes finished, then of the episode under way: whether there is one, its length so far,
-# the option just picked, and whether the side that moves second is to move.
-EPISODES, UNDER_WAY, LENGTH, OPTION, TURNED = range(5)
+# Learner.tally: the episodes finished and the longest of them, then of the episode under way: whether there is one,
+# its length so far, the option just picked, and whether the side that moves second is to move.
+EPISODES, LONGEST, UNDER_WAY, LENGTH, OPTION, TURNED = range(6)
 # The rows of Learner.curve, which sum over the episodes that ended in each period.
 COUNT, RETURNS, LENGTHS = range(3)
 
-_MOST_NUMBERS = 2**30
+_MOST_WEIGHTS = 2**27
 
 
 class Plan(NamedTuple):
@@ -50,33 +49,43 @@ class Learner(NamedTuple):
 
 
 def new_learner(agent: Agent, layout: Layout, plan: Plan, keys: tuple[np.uint64, np.uint64], run: int) -> Learner:
-    """Its arrays share one allocation, and no cache line with another thread's."""
-    approximator, actions = agent.approximator, layout.actions
-    size, width, history = approximator.size(), approximator.width(), agent.history_shape(layout)
-    store = [size, size, size, size + 1, approximator.scratch()]
-    lengths = [len(layout.observations.low), actions, 1, layout.hidden, *store]
-    lengths += [length * agent.two_functions for length in store]
-    lengths += [size, width, width, actions, actions, math.prod(history), 3, 1, 1, 1, 5, 1, 3 * plan.periods]
-    if sum(lengths) > _MOST_NUMBERS:
+    approximator, actions, history = agent.approximator, layout.actions, agent.history_shape(layout)
+    size, width = approximator.size(), approximator.width()
+    if size > _MOST_WEIGHTS:
         raise ModelError(
             f"{type(approximator).__name__} would need {size:,} weights here, which is too many. "
             "Make it coarser, or use approximator=Network()."
         )
-    parts = iter(np.split(np.zeros(sum(lengths) + 16)[8:], list(accumulate(lengths))))
+    luck, choices = (new_stream(key, run) for key in keys)
 
-    def take(kinds: str) -> list[NDArray[Any]]:
-        """The next arrays, each of floats, integers or unsigned words."""
-        return [next(parts).view(f"{kind}8") for kind in kinds]
+    def store(length: int) -> Store:
+        functions = _zeros(length), _zeros(length), _zeros(length)
+        made = Store(*functions, _zeros(length + 1, np.int64), _zeros(approximator.scratch()))
+        if length:
+            approximator.initialize(made.weights, agent.initial, choices)
+        return made
 
-    scene, stores = Scene(*take("fiif")), [Store(*take("fffif")) for _ in range(2)]
-    memory = Memory._make([*stores, *take("fffff"), *take("f")[0].reshape(1, *history), *take("if")])
-    luck, choices, tally, score, curve = take("uuiff")
-    scene.actions[:], scene.count[0] = range(actions), actions
-    restart(luck, keys[0], run)
-    restart(choices, keys[1], run)
-    for each in stores[: 1 + agent.two_functions]:
-        approximator.initialize(each.weights, agent.initial, choices)
-    return Learner(scene, memory, luck, choices, tally, score, curve.reshape(3, -1))
+    memory = Memory(
+        store=store(size),
+        second=store(size if agent.two_functions else 0),
+        visits=_zeros(size),
+        code=_zeros(width),
+        previous=_zeros(width),
+        values=_zeros(actions),
+        chances=_zeros(actions),
+        history=_zeros(math.prod(history)).reshape(history),
+        counters=_zeros(ROWS + 1, np.int64),
+        largest_reward=_zeros(1),
+    )
+    scene = Scene(*(_zeros(len(array), array.dtype) for array in new_scene(layout)))
+    scene.actions[:], scene.allowed[0] = range(actions), actions
+    curve = _zeros(3 * plan.periods).reshape(3, -1)
+    return Learner(scene, memory, luck, choices, _zeros(TURNED + 1, np.int64), _zeros(1), curve)
+
+
+def _zeros(length: int, kind: Any = np.float64) -> NDArray[Any]:
+    """An array that shares no cache line with another thread's."""
+    return np.zeros(length + 16, kind)[8:-8]
 
 
 def named_arrays(state: Any, prefix: str = "") -> Iterator[tuple[str, NDArray[Any]]]:
@@ -144,4 +153,5 @@ def _close_episode(learner: Learner, plan: Plan) -> None:
     learner.curve[RETURNS, period] += learner.score[0]
     learner.curve[LENGTHS, period] += learner.tally[LENGTH]
     learner.tally[EPISODES] += 1
+    learner.tally[LONGEST] = max(learner.tally[LONGEST], learner.tally[LENGTH])
     learner.score[0] = learner.tally[LENGTH] = learner.tally[TURNED] = 0

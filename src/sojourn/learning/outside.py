@@ -41,7 +41,7 @@ def _hear(
         count += 1 if mask[action] else 0
     if count == 0 and not (ended or truncated):
         raise ModelError("The environment's action_mask allows no action, though the episode has not ended.")
-    scene.count[0] = max(count, 1)
+    scene.allowed[0] = max(count, 1)
     respond(agent, environment, learner, plan, Outcome(reward, ended, duration, False), truncated)
     if clock(learner, plan) >= plan.budget:
         return _FINISHED
@@ -129,7 +129,7 @@ class OutsideTask(Task):
         self.sign, self.first_action = -1.0 if minimize else 1.0, int(env.action_space.start)
         low, high = _limits(env.observation_space, spaces)
         self.shape = low.shape
-        space = Space(*(tuple(each.ravel().astype(float).tolist()) for each in (low, high)), low.dtype.kind in "iub")
+        space = Space(tuple(map(float, low.flat)), tuple(map(float, high.flat)), low.dtype.kind in "iub")
         self.layout = Layout(space, int(env.action_space.n), time_limit(env) or _UNLIMITED)
 
     @cached_property

@@ -16,7 +16,7 @@ from sojourn.learning.agents import ActorCritic, Agent, Random
 from sojourn.learning.agents.base import STEPS, Exploiting
 from sojourn.learning.curves import Curve
 from sojourn.learning.finite import FiniteTask, start_chances
-from sojourn.learning.loop import EPISODES, RETURNS, Learner, Plan, new_learner
+from sojourn.learning.loop import EPISODES, LONGEST, RETURNS, Learner, Plan, new_learner
 from sojourn.learning.parameters import whole_number
 from sojourn.learning.task import Task
 from sojourn.learning.training import train
@@ -61,6 +61,11 @@ class Run:
     @property
     def episodes(self) -> int:
         return int(self._learners[0].tally[EPISODES])
+
+    @property
+    def longest(self) -> int:
+        """The steps in the longest finished episode."""
+        return int(self._learners[0].tally[LONGEST])
 
     @property
     def weights(self) -> Floats:

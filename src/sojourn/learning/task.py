@@ -67,4 +67,4 @@ class Task:
         except (TypeError, ValueError):
             raise ModelError(f"An observation is {len(scene.observation)} numbers, not {state!r}.") from None
         self.environment.pose(observation, scene)
-        return scene.actions[: scene.count[0]].tolist()
+        return scene.actions[: scene.allowed[0]].tolist()

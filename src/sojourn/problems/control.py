@@ -14,16 +14,7 @@ _HALF_LENGTH = 0.5
 _FORCE = 10.0
 _TICK = 0.02
 _TRACK = 2.4
-_DEGREE = math.pi / 180
-_TILT = 12 * _DEGREE
-
-POLE_BOXES = (
-    (-0.8, 0.8),
-    (-0.5, 0.5),
-    (-6 * _DEGREE, -_DEGREE, 0.0, _DEGREE, 6 * _DEGREE),
-    (-50 * _DEGREE, 50 * _DEGREE),
-)
-"""The cuts that make the 162 boxes of Barto, Sutton and Anderson (1983)."""
+_TILT = math.radians(12)
 
 
 class _Deterministic(Environment):

@@ -44,11 +44,11 @@ class Layout(NamedTuple):
 
 
 class Scene(NamedTuple):
-    """The present moment. An *option* is a position in `actions`, below `count[0]`."""
+    """The present moment. An *option* is a position in `actions`, below `allowed[0]`."""
 
     observation: Floats
     actions: Counters  # The allowed ones come first. At the start, all are allowed.
-    count: Counters  # One number, never below 1: how many are allowed.
+    allowed: Counters  # One number, never below 1: how many are allowed.
     state: Floats  # Whatever else the environment keeps.
 
 

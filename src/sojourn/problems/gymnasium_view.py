@@ -44,7 +44,7 @@ class GymnasiumView(gymnasium.Env):  # type: ignore[misc]
             raise gymnasium.error.ResetNeeded("Call reset before step, and again when an episode has ended.")
         if not self.action_space.contains(action):
             raise ModelError(f"An action is a number from 0 to {self.action_space.n - 1}, not {action!r}.")
-        option = int((self.scene.actions[: self.scene.count[0]] == action).argmax())
+        option = int((self.scene.actions[: self.scene.allowed[0]] == action).argmax())
         outcome = self.environment.step(self.scene, option, self._stream)
         truncated = self._steps + 1 >= self._max_steps
         self._steps = None if outcome.ended else self._steps + 1
@@ -59,5 +59,5 @@ class GymnasiumView(gymnasium.Env):  # type: ignore[misc]
 
     def _info(self) -> dict[str, Any]:
         mask = np.zeros(self.action_space.n, np.int8)
-        mask[self.scene.actions[: self.scene.count[0]]] = 1
+        mask[self.scene.actions[: self.scene.allowed[0]]] = 1
         return {"action_mask": mask}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import field
 from functools import cache
 from numbers import Real
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -37,7 +37,7 @@ class Rules(NamedTuple):
 @cache
 def boards() -> dict[str, int]:
     """Every board that play can reach, with its position."""
-    found, level = {}, ["." * 9]
+    found, level = dict[str, int](), ["." * 9]
     while level:
         found |= {board: position for position, board in enumerate(level, len(found))}
         level = sorted({after for board in level for after in _continuations(board).values()})
@@ -71,7 +71,7 @@ def rules() -> Rules:
     grids = np.array([[".XO".index(mark) for mark in board] for board in positions]).reshape(-1, 3, 3)
     images = [np.rot90(side, turns, (1, 2)).reshape(-1, 9) for side in (grids, grids[:, ::-1]) for turns in range(4)]
     classes = np.unique((np.array(images) @ 3 ** np.arange(9)).min(axis=0), return_inverse=True)[1]
-    return Rules(*map(frozen, (moves, prospects == -results[:, None], standing, classes)))
+    return Rules(frozen(moves), frozen(prospects == -results[:, None]), frozen(standing), frozen(classes))
 
 
 class TicTacToe(Environment):
@@ -145,7 +145,7 @@ class TicTacToe(Environment):
             scene.actions[count] = cell
             count += 1 if self.game.moves[position, cell] >= 0 else 0
         scene.observation[0] = position
-        scene.count[0] = max(count, 1)
+        scene.allowed[0] = max(count, 1)
 
     def reply(self, position: int, stream: Stream) -> int:
         """The position after the opponent's move."""
@@ -162,7 +162,7 @@ class Games(NamedTuple):
     losses: int
 
 
-def every_game(player: Callable[[int], Iterable[int]], side: str) -> Games:
+def every_game(player: Callable[[int], Iterable[Any]], side: str) -> Games:
     """Count the games in which `side` takes any cell in `player(position)`, and the other side any cell at all."""
     moves, _, standing, _ = rules()
 

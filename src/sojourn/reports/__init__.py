@@ -17,6 +17,11 @@ EXPERIMENTS = {
     "optimistic": ("bandits", "Optimistic initial values against epsilon-greedy play"),
     "reinforcement-comparison": ("bandits", "Reinforcement comparison against action values"),
     "pursuit": ("bandits", "Pursuit against reinforcement comparison and epsilon-greedy play"),
+    "temporal-difference": ("learning", "Q-learning, Sarsa and Sarsa(lambda) on the gridworld"),
+    "pole-balancing": ("learning", "An actor-critic that learns from failure alone"),
+    "mountain-car": ("learning", "Sarsa with tile coding, with and without traces"),
+    "tictactoe": ("learning", "Learning on afterstates, against three opponents and against itself"),
+    "inverse": ("learning", "Recovering a gridworld policy from demonstrations"),
 }
 
 

@@ -1,24 +1,27 @@
 """Actor-critic with eligibility traces (Barto, Sutton and Anderson, 1983; Sutton and Barto, section 13.5)."""
 
+import dataclasses
 import math
 from dataclasses import field
+from typing import Any, Self
 
 from sojourn._jit.records import current
 from sojourn._random import Stream, categorical
 from sojourn.learning.agents.base import STEPS, Agent, Memory, Step
 from sojourn.learning.exploration import softmax
 from sojourn.learning.parameters import POSITIVE, PROBABILITY, check_numbers
-from sojourn.learning.schedules import Schedule, check_settings
-from sojourn.problems.environment import Environment, Scene
+from sojourn.learning.schedules import check_settings
+from sojourn.problems.environment import Environment, Layout, Scene
 
 
 class ActorCritic(Agent):
     """A critic learns state values by TD(λ), and its errors move the preferences of a softmax policy.
 
-    The actor's errors are measured against the largest reward so far, so its step size suits rewards of any scale.
+    So that one `actor_step_size` suits rewards of any size and frequency, the actor measures errors against the
+    largest reward so far, or against what a hundred steps pay on average if that is more.
     """
 
-    actor_step_size: float | Schedule = field(default=0.3, kw_only=True)
+    actor_step_size: Any = field(default=None, kw_only=True)
     trace_decay: float = field(default=0.8, kw_only=True)
     actor_trace_decay: float = field(default=0.8, kw_only=True)
 
@@ -26,16 +29,26 @@ class ActorCritic(Agent):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_settings(self, actor_step_size=POSITIVE)
+        if self.actor_step_size is not None:
+            check_settings(self, actor_step_size=POSITIVE)
         check_numbers(self, trace_decay=PROBABILITY, actor_trace_decay=PROBABILITY)
+
+    def fitted(self, layout: Layout) -> Self:
+        fitted = super().fitted(layout)
+        usual = 1.0 if fitted.approximator.tabular else 10.0
+        return dataclasses.replace(fitted, actor_step_size=self.actor_step_size or usual)
+
+    def history_shape(self, layout: Layout) -> tuple[int, int]:
+        """The sum of the sizes of the rewards."""
+        return 1, 1
 
     def look(self, environment: Environment, scene: Scene, memory: Memory) -> None:
         self.approximator.encode(scene.observation, memory.code)
-        self.approximator.values(memory.second, memory.code, scene.actions[: scene.count[0]], memory.values)
+        self.approximator.values(memory.second, memory.code, scene.actions[: scene.allowed[0]], memory.values)
 
     def choose(self, environment: Environment, scene: Scene, memory: Memory, stream: Stream) -> int:
-        chances = memory.chances[: scene.count[0]]
-        softmax(memory.values[: scene.count[0]], 1.0, chances)
+        chances = memory.chances[: scene.allowed[0]]
+        softmax(memory.values[: scene.allowed[0]], 1.0, chances)
         return categorical(stream, chances)
 
     def update(self, scene: Scene, memory: Memory, option: int, step: Step, stream: Stream) -> None:
@@ -44,15 +57,17 @@ class ActorCritic(Agent):
         error = target - self.approximator.value(critic, memory.previous, 0)
         decay = 0.0 if step.last else step.discount
         self.approximator.follow(critic, error, decay * self.trace_decay)
-        self.approximator.follow(actor, error / (memory.largest_reward[0] or 1.0), decay * self.actor_trace_decay)
+        memory.history[0, 0] += abs(step.reward)
+        scale = max(memory.largest_reward[0], 100.0 * memory.history[0, 0] / (memory.counters[STEPS] + 1))
+        self.approximator.follow(actor, error / (scale or 1.0), decay * self.actor_trace_decay)
 
     def commit(self, scene: Scene, memory: Memory, option: int, last: bool) -> None:
         if last:
             return
         self.keep(scene, memory, option)
-        self.approximator.mark(memory.store, memory.code, 0, 1.0, self.rate(memory, memory.code, 0, 1.0), True)
+        self.approximator.mark(memory.store, memory.code, 0, 1.0, self.rate(memory, memory.code, 0), True)
         rate = self.approximator.share() * current(self.actor_step_size, float(memory.counters[STEPS]))
-        for each in range(scene.count[0]):
+        for each in range(scene.allowed[0]):
             slope = (1.0 if each == option else 0.0) - memory.chances[each]  # Of log π(option), by each preference.
             self.approximator.mark(memory.second, memory.code, scene.actions[each], slope, rate, False)
 

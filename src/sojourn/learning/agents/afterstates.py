@@ -45,7 +45,7 @@ class Afterstates(Tracing, Control):
         return known, is_final
 
     def look(self, environment: Environment, scene: Scene, memory: Memory) -> None:
-        for option in range(scene.count[0]):
+        for option in range(scene.allowed[0]):
             known, is_final = self.preview(environment, scene, memory, option)
             memory.values[option] = known if is_final else known + self.approximator.value(memory.store, memory.code, 0)
 
@@ -76,7 +76,7 @@ class Afterstates(Tracing, Control):
         """An afterstate that was never met keeps its initial value, but then the state's value is unknown."""
         self.look(environment, scene, memory)
         best = best_value(scene, memory)
-        for option in range(scene.count[0]):
+        for option in range(scene.allowed[0]):
             is_final, entry = (
                 self.preview(environment, scene, memory, option)[1],
                 self.approximator.entry(memory.code, 0),

@@ -13,7 +13,7 @@ from sojourn._jit import helper
 from sojourn._jit.records import Record, current, set_field
 from sojourn._random import Stream, below
 from sojourn.errors import ModelError
-from sojourn.learning.approximators import Approximator, Table, Tiles
+from sojourn.learning.approximators import Approximator, Fourier, Table, Tiles
 from sojourn.learning.approximators.base import Store
 from sojourn.learning.exploration import EpsilonGreedy, Exploration, greedy, largest
 from sojourn.learning.parameters import ANY, POSITIVE, check_numbers
@@ -94,11 +94,11 @@ class Agent(Record):
     def look(self, environment: Environment, scene: Scene, memory: Memory) -> None:
         """Fill `memory.values`."""
         self.approximator.encode(scene.observation, memory.code)
-        self.approximator.values(memory.store, memory.code, scene.actions[: scene.count[0]], memory.values)
+        self.approximator.values(memory.store, memory.code, scene.actions[: scene.allowed[0]], memory.values)
 
     def choose(self, environment: Environment, scene: Scene, memory: Memory, stream: Stream) -> int:
         """Pick an option."""
-        return below(stream, scene.count[0])
+        return below(stream, scene.allowed[0])
 
     def update(self, scene: Scene, memory: Memory, option: int, step: Step, stream: Stream) -> None:
         """Learn from the last decision, given the option that has been picked to follow it."""
@@ -116,24 +116,24 @@ class Agent(Record):
     def output(self, scene: Scene, option: int) -> int:
         return scene.actions[option]
 
-    def rate(self, memory: Memory, code: Floats, output: int, weight: float) -> float:
-        """The step size for an update that counts as `weight` samples."""
+    def rate(self, memory: Memory, code: Floats, output: int) -> float:
+        """Count an update, and return its step size."""
         entry = self.approximator.entry(code, output)
         if entry < 0:
             return self.approximator.share() * current(self.step_size, float(memory.counters[STEPS]))
-        memory.visits[entry] += weight
+        memory.visits[entry] += 1.0
         return current(self.step_size, memory.visits[entry] - 1.0)
 
     def move(self, memory: Memory, store: Store, code: Floats, output: int, target: float) -> None:
         """w <- w + step size (target - value) ∇value."""
         error = target - self.approximator.value(store, code, output)
-        amount = self.rate(memory, code, output, 1.0) * error
+        amount = self.rate(memory, code, output) * error
         self.approximator.add_gradient(store, code, output, amount, store.weights)
 
     def judge(self, environment: Environment, scene: Scene, memory: Memory) -> float:
         """Like `look`, but an entry of a table that was never updated gets -inf. Return the state's value."""
         self.look(environment, scene, memory)
-        for option in range(scene.count[0]):
+        for option in range(scene.allowed[0]):
             entry = self.approximator.entry(memory.code, self.output(scene, option))
             if entry >= 0 and memory.visits[entry] == 0.0:
                 memory.values[option] = -math.inf
@@ -142,7 +142,7 @@ class Agent(Record):
 
 @helper
 def best_value(scene: Scene, memory: Memory) -> float:
-    return largest(memory.values[: scene.count[0]])
+    return largest(memory.values[: scene.allowed[0]])
 
 
 class Prediction(Agent):
@@ -156,7 +156,7 @@ class Prediction(Agent):
     def look(self, environment: Environment, scene: Scene, memory: Memory) -> None:
         self.approximator.encode(scene.observation, memory.code)
         value = self.approximator.value(memory.store, memory.code, 0)
-        for option in range(scene.count[0]):
+        for option in range(scene.allowed[0]):
             memory.values[option] = value
 
     def output(self, scene: Scene, option: int) -> int:
@@ -175,24 +175,26 @@ class Control(Agent):
 
     def fitted(self, layout: Layout) -> Self:
         fitted = super().fitted(layout)
-        return dataclasses.replace(fitted, exploration=self.exploration or fitted.usual_exploration())
+        usual = fitted.usual_exploration(self.signature(layout)[0])
+        return dataclasses.replace(fitted, exploration=self.exploration or usual)
 
-    def usual_exploration(self) -> float | Schedule:
-        if not isinstance(self.approximator, Table):
-            return Exponential(0.1, 20_000)
+    def usual_exploration(self, space: Space) -> Schedule:
+        if isinstance(self.approximator, Tiles | Fourier) and not space.whole:
+            return Exponential(0.1, 2000)  # In control tasks, the errors of young estimates drive it to explore.
+        halfway = 1000 + 30 * self.approximator.size() if self.approximator.tabular else 10_000
         # An agent that values its own exploring must stop in the end, or it never finds the optimum.
-        return Harmonic(1.0, 1000 + 30 * self.approximator.size(), 0.1 if self.off_policy else 0.0)
+        return Harmonic(1.0, halfway, 0.1 if self.off_policy else 0.0)
 
     def choose(self, environment: Environment, scene: Scene, memory: Memory, stream: Stream) -> int:
         return self.explore(scene, memory, stream)
 
     def explore(self, scene: Scene, memory: Memory, stream: Stream) -> int:
-        count, steps = scene.count[0], float(memory.counters[STEPS])
+        count, steps = scene.allowed[0], float(memory.counters[STEPS])
         return self.exploration.choose(memory.values[:count], steps, stream, memory.chances[:count])
 
     def distribute(self, scene: Scene, memory: Memory) -> None:
         """Write the probability that `explore` picks each option into `memory.chances`."""
-        count, steps = scene.count[0], float(memory.counters[STEPS])
+        count, steps = scene.allowed[0], float(memory.counters[STEPS])
         self.exploration.distribute(memory.values[:count], steps, memory.chances[:count])
 
 
@@ -226,4 +228,4 @@ class Exploiting(_Idle):
         self.agent.judge(environment, scene, memory)
 
     def choose(self, environment: Environment, scene: Scene, memory: Memory, stream: Stream) -> int:
-        return greedy(memory.values[: scene.count[0]], stream)
+        return greedy(memory.values[: scene.allowed[0]], stream)

@@ -32,7 +32,7 @@ class LSTD(Prediction):
 
     def update(self, scene: Scene, memory: Memory, option: int, step: Step, stream: Stream) -> None:
         store, traces = memory.store, memory.store.traces
-        self.rate(memory, memory.previous, 0, 1.0)  # Counts the visit.
+        self.rate(memory, memory.previous, 0)  # Counts the visit.
         self.approximator.add_gradient(store, memory.previous, 0, 1.0, traces)
         decay = 0.0 if step.last else step.discount * self.trace_decay
         for feature in range(len(traces)):

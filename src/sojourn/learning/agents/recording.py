@@ -26,10 +26,10 @@ class Recording(Agent):
         """Add the present decision."""
         row, width = memory.history[slot(memory, memory.counters[ROWS])], self.approximator.width()
         memory.counters[ROWS] += 1
-        row[TAKEN], row[EXTRA], row[COUNT] = self.output(scene, option), extra, scene.count[0]
+        row[TAKEN], row[EXTRA], row[COUNT] = self.output(scene, option), extra, scene.allowed[0]
         for index in range(width):
             row[CODE + index] = memory.code[index]
-        for index in range(scene.count[0]):
+        for index in range(scene.allowed[0]):
             row[CODE + width + index] = scene.actions[index]
 
     def code_columns(self) -> slice:

@@ -78,7 +78,11 @@ class MonteCarloControl(_OnPolicy, Control):
 
 
 class OffPolicyMonteCarlo(_Episodic, Control):
-    """Learns the greedy policy from the greedy tail of each episode, by weighted importance sampling."""
+    """Learns the greedy policy from the greedy tail of each episode, by weighted importance sampling.
+
+    A return's step size is multiplied by its weight over the running mean of the weights. With `SampleAverage()`
+    that is the weighted mean of the returns. Larger step sizes forget old ones, however heavy.
+    """
 
     off_policy = True
 
@@ -87,7 +91,7 @@ class OffPolicyMonteCarlo(_Episodic, Control):
             self.distribute(scene, memory)
             # The ratio is fixed now. Asking what is greedy after the update would let only lucky returns through.
             chance = memory.chances[option]
-            greedy_probabilities(memory.values[: scene.count[0]], 0.0, memory.chances)
+            greedy_probabilities(memory.values[: scene.allowed[0]], 0.0, memory.chances)
             self.record(scene, memory, option, memory.chances[option] / chance)
 
     def review(self, scene: Scene, memory: Memory, option: int) -> None:
@@ -96,8 +100,11 @@ class OffPolicyMonteCarlo(_Episodic, Control):
             row = memory.history[number]
             code, output = row[self.code_columns()], int(row[TAKEN])
             total = row[REWARD] + row[DISCOUNT] * total
-            # Capping the step keeps one heavy sample from overshooting. A sample average never reaches the cap.
-            rate = min(weight * self.rate(memory, code, output, weight), self.approximator.share())
+            rate, entry = self.rate(memory, code, output), max(self.approximator.entry(code, output), 0)
+            usual = store.traces[entry] or 1.0  # The running mean of the weights.
+            recency = min(rate / self.approximator.share(), 1.0)
+            store.traces[entry] = (1.0 - recency) * usual + recency * weight
+            rate *= weight / store.traces[entry]
             error = total - self.approximator.value(store, code, output)
             self.approximator.add_gradient(store, code, output, rate * error, store.weights)
             weight = min(weight * row[EXTRA], 1e100)

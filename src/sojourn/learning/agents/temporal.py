@@ -41,7 +41,7 @@ class Tracing(Agent):
             self.move(memory, store, code, output, target)
             return
         error = target - self.approximator.value(store, code, output)
-        self.approximator.mark(store, code, output, 1.0, self.rate(memory, code, output, 1.0), self.replacing)
+        self.approximator.mark(store, code, output, 1.0, self.rate(memory, code, output), self.replacing)
         decay = step.discount * self.trace_decay if carries_on and not step.last else 0.0
         self.approximator.follow(store, error, decay)
 
@@ -72,7 +72,7 @@ class ExpectedSarsa(Tracing, Control):
     def outlook(self, scene: Scene, memory: Memory, option: int) -> tuple[float, bool]:
         self.distribute(scene, memory)
         mean = 0.0
-        for each in range(scene.count[0]):
+        for each in range(scene.allowed[0]):
             mean += memory.chances[each] * memory.values[each]
         return mean, True
 
@@ -103,7 +103,7 @@ class DoubleQ(Control):
     two_functions = True
 
     def look(self, environment: Environment, scene: Scene, memory: Memory) -> None:
-        actions = scene.actions[: scene.count[0]]
+        actions = scene.actions[: scene.allowed[0]]
         self.approximator.encode(scene.observation, memory.code)
         self.approximator.values(memory.store, memory.code, actions, memory.values)
         self.approximator.values(memory.second, memory.code, actions, memory.chances)
@@ -112,7 +112,7 @@ class DoubleQ(Control):
 
     def update(self, scene: Scene, memory: Memory, option: int, step: Step, stream: Stream) -> None:
         picker, valuer = (memory.store, memory.second) if uniform(stream) < 0.5 else (memory.second, memory.store)
-        actions, values = scene.actions[: scene.count[0]], memory.values[: scene.count[0]]
+        actions, values = scene.actions[: scene.allowed[0]], memory.values[: scene.allowed[0]]
         self.approximator.values(picker, memory.code, actions, values)
         outlook = self.approximator.value(valuer, memory.code, actions[greedy(values, stream)])
         self.move(memory, picker, memory.previous, memory.counters[OUTPUT], step.reward + step.discount * outlook)

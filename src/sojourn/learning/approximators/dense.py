@@ -36,7 +36,8 @@ def _add(target: Floats, amount: float, source: Floats) -> None:
 
 @helper
 def _sigmoid(level: float) -> float:
-    return 1.0 / (1.0 + math.exp(-max(level, -700.0)))
+    """Less one half. Centred units learn far faster, and can represent the same functions."""
+    return 1.0 / (1.0 + math.exp(-max(level, -700.0))) - 0.5
 
 
 class LinearFeatures(Approximator):
@@ -92,7 +93,7 @@ class Fourier(LinearFeatures):
         return len(self.waves)
 
     def usual_step_size(self) -> float | Schedule:
-        return Harmonic(0.05, 100_000, 0.005)
+        return Harmonic(0.2, 100_000, 0.01)
 
     def initialize(self, weights: Floats, value: float, stream: Stream) -> None:
         weights[:: self.width()] = value / self.waves[0, -1]
@@ -155,7 +156,7 @@ class Network(Approximator):
         rows[inputs + 1 :, -1] = math.atanh(min(max(value, -0.999), 0.999)) if self.squash else value
 
     def share(self) -> float:
-        return 2.0 / (self.hidden + 2.0)
+        return 1.0 / (1.0 + self.hidden / 8.0)
 
     def encode(self, observation: Floats, code: Floats) -> None:
         for axis in range(len(observation)):
@@ -194,8 +195,10 @@ class Network(Approximator):
         amount *= 1.0 - value * value if self.squash else 1.0
         units, slopes = store.scratch[self.row(0)], store.scratch[self.hidden + 1 :]
         outgoing = store.weights[self.row(len(code) + 1 + output)]
+        # Large values need large outgoing weights, which would magnify the hidden layer's steps until it saturates.
+        damping = 1.0 / max(1.0, _dot(outgoing[: self.hidden], outgoing) / self.hidden)
         for unit in range(self.hidden):
-            slopes[unit] = outgoing[unit] * units[unit] * (1.0 - units[unit])
+            slopes[unit] = damping * outgoing[unit] * (0.25 - units[unit] * units[unit])
         _add(target[self.row(len(code) + 1 + output)], amount, units)
         _add(target[self.row(len(code))], amount, slopes)
         for axis in range(len(code)):
