@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from sojourn._arrays import ROUNDOFF, Floats, Integers, frozen
+from sojourn._arrays import Floats, Integers, frozen
 from sojourn.analysis import wording
-from sojourn.analysis.objectives import Reward, expectation, objective, product, start_of, visits_by_stage
+from sojourn.analysis.losses import Losses, lead
+from sojourn.analysis.objectives import Reward, objective, product, start_of, visits_by_stage
 from sojourn.analysis.processes import Rule
-from sojourn.criteria import Average, Criterion, FiniteHorizon, Reach
-from sojourn.errors import ModelError
+from sojourn.criteria import Criterion, FiniteHorizon, Reach
+from sojourn.errors import ModelError, NotConverged
 from sojourn.model import Model
 from sojourn.model.display import ROWS_SHOWN, Table, Tabular
 from sojourn.solvers import Solution, evaluate, solve
-from sojourn.solvers.digits import round_to_errors
 
 if TYPE_CHECKING:
     import polars as pl
@@ -49,9 +49,10 @@ def explain(
         raise ModelError("Only a finite horizon has times. Leave `time` out.")
     if question.steps == time:
         raise ModelError(f"No action is taken at time {time}: the steps have run out.")
-    chances, aim = start_of(question, start), {"minimize": question.minimize, "reward": question.reward, "tol": tol}
-    given = None if current is None else evaluate(question.model, current, criterion, **aim).at(time)  # type: ignore[arg-type]
-    best = solve(question.model, criterion, method=method, **aim).at(time)  # type: ignore[arg-type]
+    aim: dict[str, Any] = {"minimize": question.minimize, "reward": question.reward, "tol": tol}
+    chances = start_of(question, start)
+    given = None if current is None else evaluate(question.model, current, criterion, **aim).at(time)
+    best = solve(question.model, criterion, method=method, **aim).at(time)
     return Explanation(best, given, chances, reward, start is not None or model.initial is not None)
 
 
@@ -72,17 +73,17 @@ class Explanation(Tabular):
 
         Under `Average` it is a loss in total, and infinite if the action lowers the long-run reward.
         """
-        return frozen(losses_of(self.solution))
+        return frozen(self._now.of_choices())
 
     @cached_property
     def next_best(self) -> Integers:
         """The choice that loses least apart from the policy's own, or -1 where there is none."""
-        return frozen(_next_best(self.solution, self.losses))
+        return frozen(self._now.next_best())
 
-    @property
+    @cached_property
     def margins(self) -> Floats:
         """What the next best action loses, or 0 where there is none."""
-        return _margins(self.losses, self.next_best)
+        return frozen(self._now.margins())
 
     @property
     def visits(self) -> Floats:
@@ -98,12 +99,15 @@ class Explanation(Tabular):
     def _weighed(self) -> Floats:
         totals = np.zeros((2, len(self.start)))
         for stage, visits in visits_by_stage(self.solution, self.start):
-            losses = self._losses_at(stage.time)
-            totals += visits, product(visits, _margins(losses, _next_best(stage, losses)))
+            totals += visits, product(visits, self._losses_at(stage.time).margins())
         return frozen(totals)
 
-    def _losses_at(self, time: int) -> Floats:
-        return self.losses if time == self.solution.time else losses_of(self.solution.at(time))
+    @cached_property
+    def _now(self) -> Losses:
+        return Losses(self.solution)
+
+    def _losses_at(self, time: int) -> Losses:
+        return self._now if time == self.solution.time else Losses(self.solution.at(time))
 
     @cached_property
     def ranking(self) -> Integers:
@@ -121,27 +125,26 @@ class Explanation(Tabular):
         if isinstance(criterion, FiniteHorizon) and criterion.terminal is not None:
             asked["terminal payoff"], criterion = (criterion, 0), replace(criterion, terminal=None)
         asked = {name: (criterion, name) for name in self.model.rewards if name != formula} | asked
-        return {
-            name: evaluate(self.model, solution.policy, *each, tol=solution.question.tolerance).at(solution.time)
-            for name, each in asked.items()
-        }
+        return {name: self._part(*each).at(solution.time) for name, each in asked.items()}
+
+    def _part(self, criterion: Criterion, reward: str | float) -> Solution:
+        try:
+            return evaluate(self.model, self.solution.policy, criterion, reward, tol=self.solution.question.tolerance)
+        except NotConverged as error:  # A part near zero may miss a relative tolerance, and yet be well bounded.
+            if error.solution is None or error.solution.error_bound > 2 * self.solution.error_bound:
+                raise
+            return error.solution
 
     @cached_property
     def comparison(self) -> Comparison:
         """The current policy against the best."""
         if self.current is None:
             raise ModelError("There is no policy to compare. Pass one as current= (--policy).")
-        starts, blame = self.model.dynamics.first_choice[:-1], np.zeros(len(self.start))
-
-        def losses_at(time: int, current: Solution = self.current) -> Floats:
-            return np.add.reduceat(product(current.policy.at(time).probabilities(), self._losses_at(time)), starts)
-
-        for stage, visits in visits_by_stage(self.current, self.start):
-            blame += product(visits, losses_at(stage.time))
-        gaps = _lead(
-            self.solution, self.solution.values, self.current.values, self.solution.errors + self.current.errors
-        )
-        return Comparison(gaps, losses_at(self.solution.time), blame)
+        best, current, blame = self.solution, self.current, np.zeros(len(self.start))
+        for stage, visits in visits_by_stage(current, self.start):
+            blame += product(visits, self._losses_at(stage.time).of_policy(current.policy.at(stage.time)))
+        gaps = lead(best.question.sign * best.values, best.question.sign * current.values, best.errors + current.errors)
+        return Comparison(gaps, self._now.of_policy(current.policy.at(best.time)), blame)
 
     def best_actions(self, state: Hashable) -> tuple[Hashable, ...]:
         return self.solution.optimal_actions(state)
@@ -171,36 +174,3 @@ class Comparison(NamedTuple):
     """What its action in each state loses, each time that it is taken."""
     blame: Floats
     """Its own visits times those losses. With a discount or a horizon, these sum to the gap at the start."""
-
-
-def losses_of(solution: Solution) -> Floats:
-    dynamics, question = solution.model.dynamics, solution.question
-    owners, q = dynamics.choice_states(), solution.q
-    best = q[solution.policy.at(solution.time).choices][owners]
-    errors = 2 * np.maximum.reduceat(expectation(dynamics, solution.following.errors), dynamics.first_choice[:-1])
-    if not isinstance(solution.criterion, Average):
-        return _lead(solution, best, q, errors[owners])
-    lasting = _lead(solution, solution.values[owners], expectation(dynamics, solution.values), errors[owners])
-    return np.where(lasting > 0, np.inf, _lead(solution, best, q, question.tolerance * np.abs(solution.bias).max()))
-
-
-def _lead(solution: Solution, better: Floats, worse: Floats, errors: Floats | float) -> Floats:
-    """The difference, to the digits that its errors support. Equal infinities do not differ."""
-    with np.errstate(invalid="ignore"):
-        lead = solution.question.sign * (better - worse)
-        errors = errors + 8 * ROUNDOFF * np.nan_to_num(np.abs(better) + np.abs(worse), posinf=0)
-        # A difference that is sure to be there must not be rounded away.
-        return np.where(lead > errors, round_to_errors(lead, np.minimum(errors, lead / 20)), 0)
-
-
-def _next_best(solution: Solution, losses: Floats) -> Integers:
-    dynamics = solution.model.dynamics
-    starts, others = dynamics.first_choice[:-1], losses.copy()
-    others[solution.policy.at(solution.time).choices] = np.nan
-    is_least = others == np.fmin.reduceat(others, starts)[dynamics.choice_states()]
-    found = np.maximum.reduceat(np.where(is_least, np.arange(len(losses)), -1), starts)
-    return np.where(solution.question.ended, -1, found)
-
-
-def _margins(losses: Floats, next_best: Integers) -> Floats:
-    return np.where(next_best < 0, 0, losses[next_best])

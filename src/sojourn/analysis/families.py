@@ -172,7 +172,7 @@ def _first_rise(terms: Floats, height: float) -> tuple[float, float | None]:
     suspects = suspects[np.argsort(terms[0, suspects] / ceilings[1:, suspects].sum(axis=0))]
     while len(suspects):
         coefficients, suspects = terms[:, suspects[-1]], suspects[:-1]
-        rises = _roots(polynomial.polysub(coefficients, height), 0, share)
+        rises = _roots(np.append(coefficients[0] - height, coefficients[1:]), 0, share)
         if len(rises):
             share = float(rises.min())
             root = float(_roots(coefficients, -1, share).max(initial=-math.inf))

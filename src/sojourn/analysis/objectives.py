@@ -19,6 +19,7 @@ from sojourn.model.dynamics import Dynamics
 from sojourn.model.faults import LARGEST_REWARD
 from sojourn.model.rewards import RewardStream
 from sojourn.solvers import Solution
+from sojourn.solvers.bellman import Equations
 from sojourn.solvers.question import Question
 
 Reward: TypeAlias = str | float | Mapping[str, float] | None
@@ -102,4 +103,4 @@ def product(one: Floats, other: Floats) -> Floats:
 
 def expectation(dynamics: Dynamics, per_state: Floats) -> Floats:
     """For each choice, the mean of `per_state` over its next states."""
-    return dynamics.expected(per_state[dynamics.successors])
+    return Equations(dynamics, np.zeros(dynamics.n_choices), 1).action_values(per_state.copy())

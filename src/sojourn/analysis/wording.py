@@ -13,9 +13,10 @@ from sojourn.analysis.objectives import from_start
 from sojourn.criteria import Average
 from sojourn.model import MDP
 from sojourn.model.display import Table, left_out
+from sojourn.model.frames import action_column, label_column
 from sojourn.solvers import Solution
-from sojourn.solvers.digits import supported
-from sojourn.solvers.presentation import DIGITS_SHOWN, action_column, headline, label_column, shown_rule, shown_value
+from sojourn.solvers.digits import round_to_errors, supported
+from sojourn.solvers.presentation import DIGITS_SHOWN, headline, shown_rule, shown_value
 
 if TYPE_CHECKING:
     import polars as pl
@@ -26,12 +27,17 @@ _ACTIONS_SHOWN = 4
 
 
 def figure(number: float, digits: int = 4) -> str:
-    """Rounded, and without an exponent at everyday sizes."""
-    return f"{float(f'{number:.{digits}g}') + 0.0:.{max(digits, 9)}g}"
+    """Rounded, but whole and without an exponent up to a billion."""
+    return f"{number:.0f}" if 10 ** (digits - 1) <= abs(number) < 1e9 else f"{number + 0.0:.{digits}g}"
+
+
+def brief_value(solution: Solution, position: int, digits: int = 4) -> str:
+    return figure(float(round_to_errors(solution.values[[position]], solution.errors[[position]])[0]), digits)
 
 
 def start_value(solution: Solution, start: Floats, digits: int = DIGITS_SHOWN) -> str:
-    return supported(*from_start(solution, start), digits)
+    value, low, high = from_start(solution, start)
+    return supported(value, low, high, max(digits, len(f"{abs(value):.0f}") if abs(value) < 1e12 else 0))
 
 
 def start_words(explanation: Explanation) -> str:

@@ -68,7 +68,7 @@ def spread(count: int, most: int = MOST_POINTS) -> Integers:
 
 
 def action_colours(axes: Axes, model: Model, choices: Integers) -> Any:
-    """The colour of each choice's action as RGBA, with a legend. The rarest share grey, and none is transparent."""
+    """The colour of each choice's action as RGBA, with a legend. The rarest share grey, and no action is black."""
     from matplotlib.colors import to_rgba_array
 
     numbers = np.where(model.choice_actions[choices] == NO_ACTION, len(model.actions), model.choice_actions[choices])
@@ -79,9 +79,9 @@ def action_colours(axes: Axes, model: Model, choices: Integers) -> Any:
     places[named], places[-1] = np.arange(len(named)), MOST_COLOURS + 1
     entries = [(colour(places[number]), model.actions[number]) for number in named.tolist() if counts[number]]
     entries += [(GREY, "other actions")] * bool(counts.sum() > counts[named].sum())
-    if entries:
-        swatches(axes, *zip(*entries, strict=True), title="Action")
-    return to_rgba_array([*map(colour, range(MOST_COLOURS + 1)), "none"])[places[numbers]]
+    entries += [(INK, "(terminal)")] * bool(counts.sum() < numbers.size)
+    swatches(axes, *zip(*entries, strict=True), title="Action")
+    return to_rgba_array([*map(colour, range(MOST_COLOURS + 1)), INK])[places[numbers]]
 
 
 def likeliest_choices(solution: Solution, time: int | None = None) -> Integers:

@@ -9,14 +9,13 @@ import numpy as np
 
 from sojourn._arrays import Floats
 from sojourn.analysis.explanations import Explanation
-from sojourn.analysis.wording import figure
+from sojourn.analysis.wording import brief_value, figure
 from sojourn.criteria import Average
 from sojourn.errors import ModelError
 from sojourn.model import Model
 from sojourn.plots.canvas import INK, canvas, colour, literal, solution_of
 from sojourn.plots.sketches import Link, Node, Sketch, sketch
 from sojourn.solvers import Solution
-from sojourn.solvers.presentation import shown_value
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -42,7 +41,7 @@ def transition_graph(
     if most > MOST_NODES:
         raise ModelError(f"More than {MOST_NODES} nodes would not be legible. Use to_dot and Graphviz.")
     drawn, axes = sketch(subject, around, most), canvas(ax, 5.2)
-    _draw(axes, drawn, _layout(drawn), bend=0.14)
+    _draw(axes, drawn, _layout(drawn), bends=True)
     axes.set_title(literal(drawn.note, 90), fontsize=9)
     return axes
 
@@ -53,7 +52,7 @@ def _layout(drawn: Sketch) -> Floats:
     apart = np.where(np.eye(size, dtype=bool), 0, np.inf)
     for source, target, *_ in drawn.links:
         if source != target:
-            apart[source, target] = apart[target, source] = 1 + ("rest" in drawn.nodes[target].kind)
+            apart[source, target] = apart[target, source] = 1
     for via in range(size):
         apart = np.minimum(apart, apart[:, via, None] + apart[via])
     apart = np.nan_to_num(apart, posinf=apart[np.isfinite(apart)].max() + 1) ** 0.8
@@ -70,34 +69,61 @@ def _layout(drawn: Sketch) -> Floats:
     return 0.5 + (places - (places.max(axis=0) + places.min(axis=0)) / 2) / np.maximum(np.ptp(places, axis=0), 1)
 
 
-def _draw(axes: Axes, drawn: Sketch, places: Floats, bend: float) -> None:
+def _draw(axes: Axes, drawn: Sketch, places: Floats, bends: bool) -> None:
     from matplotlib.patches import FancyArrowPatch
 
-    boxes = []
+    def write(place: Floats, text: str, box: dict[str, Any], size: int = 8, ink: str = INK, layer: int = 4) -> Any:
+        written = axes.text(place[0], place[1], text, ha="center", va="center", bbox=box, fontsize=size, color=ink)
+        written.set_zorder(layer)
+        return written.get_bbox_patch()
+
+    def join(start: Floats, end: Floats, bend: float, link: Link, tip: bool, **boxes: Any) -> None:
+        arrow = FancyArrowPatch(
+            tuple(start), tuple(end), connectionstyle=f"arc3,rad={bend}", mutation_scale=11, **boxes
+        )
+        arrow.set(arrowstyle="-|>" if tip else "-", color=colour(0) if link.chosen else _FAINT, zorder=3)
+        arrow.set_linewidth(1.7 if link.chosen else 0.9)
+        axes.add_artist(arrow)
+
+    boxes = []  # They lie under the arrows, since an arrow can be cut only at a box that is already drawn.
     for (kind, name, detail, chosen), place in zip(drawn.nodes, places, strict=True):
         box = _BOXES[kind] | ({"fc": colour(0), "ec": colour(0)} if chosen else {})
         text = "\n".join(filter(None, [literal(name, 20), detail]))
-        look = {"fontsize": 8 if kind == "action" else 9, "color": "white" if chosen else INK}
-        boxes.append(axes.text(*place, text, ha="center", va="center", bbox=box, zorder=2, **look).get_bbox_patch())
-    pairs = {link[:2] for link in drawn.links}
-    for source, target, label, chosen in drawn.links:
-        start, end, shade = places[source], places[target], colour(0) if chosen else _FAINT
-        curve = bend * (1.6 if (target, source) in pairs else 0.4)
-        ends = {"patchA": boxes[source], "patchB": boxes[target]}
-        if source == target:  # A loop sits on its state.
-            start, end, curve = start + np.array([0.025, 0]), start - np.array([0.025, 0]), 4.2
-        look = {"arrowstyle": "-|>" if label else "-", "color": shade, "lw": 1.7 if chosen else 0.9, "zorder": 3}
-        axes.add_artist(
-            FancyArrowPatch(start, end, connectionstyle=f"arc3,rad={curve}", mutation_scale=11, **look, **ends)
-        )
-        if label and (label != "1" or not bend):
-            width, height = axes.bbox.size
-            across, up = end - start
-            middle = (start + end) / 2 + curve / 2 * np.array([up * height / width, -across * width / height])
-            box = {"boxstyle": "round,pad=0.1", "fc": "white", "ec": "none"}
-            axes.text(*middle, label, ha="center", va="center", fontsize=8, color=INK, bbox=box, zorder=4)
-    axes.set(xlim=(-0.12, 1.12), ylim=(-0.08, 1.18 if any(one == other for one, other in pairs) else 1.08))
+        boxes.append(write(place, text, box, 8 if kind == "action" else 9, "white" if chosen else INK, 2))
+    pairs, taken = {link[:2] for link in drawn.links}, list(places)
+    for link in drawn.links:
+        source, target = link[:2]
+        start, end = places[source], places[target]
+        if source == target:
+            middle = start + np.array([0, 0.15 if start[1] > 0.3 else -0.15])
+            join(start, middle, 0.6, link, False, patchA=boxes[source])
+            join(middle, start, 0.6, link, True, patchB=boxes[source])
+        else:
+            choices = (
+                (0,) if not bends else (0.22, 0.36) if (target, source) in pairs else (0.05, -0.15, 0.2, -0.3, 0.35)
+            )
+            others = np.delete(places, [source, target], axis=0)
+            bend = max(choices, key=lambda bend: _clearance(_arc(axes, start, end, bend), others, np.array(taken)))
+            middle = _arc(axes, start, end, bend)[4]
+            join(start, end, bend, link, bool(link.label), patchA=boxes[source], patchB=boxes[target])
+        if link.label not in ("", "1") or source == target:
+            write(middle, link.label, {"boxstyle": "round,pad=0.1", "fc": "white", "ec": "none"})
+            taken.append(middle)
+    low, high = np.min(taken, axis=0), np.max(taken, axis=0)
+    axes.set(xlim=(-0.12, 1.12), ylim=(min(low[1], 0) - 0.08, max(high[1], 1) + 0.08))
     axes.set_axis_off()
+
+
+def _arc(axes: Axes, start: Floats, end: Floats, bend: float) -> Floats:
+    """Nine points along the curve that Matplotlib calls arc3, which bends on the page, not in the data."""
+    (across, up), shape, along = end - start, axes.bbox.height / axes.bbox.width, np.linspace(0, 1, 9)[:, None]
+    return start + along * (end - start) + 2 * along * (1 - along) * bend * np.array([up * shape, -across / shape])
+
+
+def _clearance(curve: Floats, nodes: Floats, labels: Floats) -> float:
+    """How far the curve stays from other nodes, and its middle from other labels, up to distances that are enough."""
+    passing = np.linalg.norm(curve[1:-1, None] - nodes, axis=2).min(initial=0.09)
+    return float(passing + np.linalg.norm(curve[4] - labels, axis=1).min(initial=0.05))
 
 
 def backup_diagram(result: Solution | Explanation, state: Hashable, ax: Axes | None = None) -> Axes:
@@ -110,7 +136,7 @@ def backup_diagram(result: Solution | Explanation, state: Hashable, ax: Axes | N
     earned, taken = question.streams[0].of_transitions(dynamics), solution.policy.at(solution.time).probabilities()
 
     def worth(stage: Solution, at: int) -> str:
-        return figure(stage.bias[at]) if is_average else shown_value(stage, at, 4)
+        return figure(stage.bias[at]) if is_average else brief_value(stage, at)
 
     every = sorted(
         dynamics.choices_of(position), key=lambda choice: (-taken[choice], -question.sign * solution.q[choice])
@@ -145,7 +171,7 @@ def backup_diagram(result: Solution | Explanation, state: Hashable, ax: Axes | N
     rows[0] = (leaves - 1) / 2
     places = np.column_stack([np.array([0, 0.33, 1])[depths], 1 - (np.array(rows) + 0.5) / leaves])
     axes = canvas(ax, 0.9 + 0.62 * leaves)
-    _draw(axes, Sketch(nodes, links, ""), places, bend=0)
+    _draw(axes, Sketch(nodes, links, ""), places, bends=False)
     formula = "r - gain + bias" if is_average else f"r + {question.discount:g} * value".replace(" 1 * ", " ")
     omitted = f" The best {_BRANCHES} of {len(every):,} actions." * (len(every) > _BRANCHES)
     axes.set_title(f"Each box is the mean of {formula} over its next states.{omitted}", fontsize=9)

@@ -11,13 +11,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from sojourn._arrays import Floats, Integers
-from sojourn.analysis.explanations import Explanation, losses_of
+from sojourn.analysis.explanations import Explanation
+from sojourn.analysis.losses import Losses
+from sojourn.analysis.wording import brief_value
 from sojourn.errors import ModelError
 from sojourn.model import Model
 from sojourn.model.assembly import NO_ACTION
 from sojourn.plots.canvas import action_colours, canvas, likeliest_choices, literal, solution_of, spread
 from sojourn.solvers import Solution
-from sojourn.solvers.presentation import shown_value
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -112,18 +113,24 @@ def value_map(result: Solution | Explanation, ax: Axes | None = None, *, names: 
         model, owners = solution.model, solution.model.dynamics.choice_states()
         good = solution.policy.at(solution.time).probabilities() > 0
         if written and solution.optimized and not solution.question.temperature and solution.question.discount < 1:
-            good |= losses_of(solution) == 0
+            good |= Losses(solution).of_choices() == 0
         choices = np.flatnonzero(good & np.isin(owners, shown) & (model.choice_actions != NO_ACTION))
         (row, column), (down, across) = grid.places[owners[choices]].T, moves[model.choice_actions[choices]].T
         length = (0.3 if written else 0.8) * np.array([len(grid.rows), len(grid.columns)]) / cells.shape
-        look = {"angles": "xy", "scale_units": "xy", "scale": 1, "width": 0.004, "pivot": "tail" if written else "mid"}
+        look: dict[str, Any] = {
+            "angles": "xy",
+            "scale_units": "xy",
+            "scale": 1,
+            "width": 0.004,
+            "pivot": "tail" if written else "mid",
+        }
         axes.quiver(
             column, row + 0.13 * written, across * length[1], down * length[0], color=inks(owners[choices]), **look
         )
     if written:
         for at, ink in zip(shown.tolist(), inks(shown), strict=True):
             action = solution.action(solution.model.states[at]) if acts and moves is None else None
-            text = shown_value(solution, at, 3) + ("" if action is None else "\n" + literal(action, 8))
+            text = brief_value(solution, at, 3) + ("" if action is None else "\n" + literal(action, 8))
             row, column = grid.places[at]
             axes.text(column, row - 0.3 * (moves is not None), text, ha="center", va="center", color=ink, fontsize=8)
     return axes

@@ -28,9 +28,11 @@ def cohort_trace(cohort: Cohort, ax: Axes | None = None) -> Axes:
     """The people in each state over time, stacked, as a mean over any draws. The six fullest states are named."""
     counts, axes = cohort.counts(), canvas(ax)
     counts = counts.mean(axis=0) if counts.ndim == 3 else counts
-    times, named = spread(len(counts)), np.sort(np.argsort(-counts.sum(axis=0), kind="stable")[:MOST_COLOURS])
+    times, totals = spread(len(counts)), counts.sum(axis=0)
+    occupied = int(np.count_nonzero(totals))
+    named = np.sort(np.argsort(-totals, kind="stable")[: min(occupied, MOST_COLOURS)])
     layers, names = list(counts[times][:, named].T), [cohort.states[at] for at in named]
-    if rest := counts.shape[1] - len(named):
+    if rest := occupied - len(named):
         layers.append(counts[times].sum(axis=1) - sum(layers))
         names.append(f"{rest:,} other state{'s' * (rest > 1)}")
     colours, size = list(map(colour, range(len(layers)))), counts[0].sum()
@@ -80,8 +82,9 @@ def return_distribution(returns: Risk | Simulation, ax: Axes | None = None, *, t
         edges = low - width / 100 - whole / 2 + width * np.arange((high - low) // width + 3)
         axes.stairs(np.histogram(values, edges, weights=chances)[0], edges, fill=True, color=colour(0))
     mean, edge = returns.mean.value, returns.quantile(1 - tail if returns.minimize else tail).value
+    worst = f"Worst {100 * tail:g}%: {figure(edge)} or {'more' if returns.minimize else 'less'}"
     axes.axvline(mean, color=INK, linewidth=1.3, label=f"Mean {figure(mean)}")
-    axes.axvline(edge, color=colour(1), linestyle="dashed", label=f"Worst {100 * tail:g}% from {figure(edge)}")
+    axes.axvline(edge, color=colour(1), linestyle="dashed", label=worst)
     axes.set(xlabel="Total cost" if returns.minimize else "Return", ylabel="Probability")
     axes.set_ylim(bottom=0)
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=2, frameon=False)

@@ -11,17 +11,16 @@ import numpy as np
 from sojourn._arrays import Mask
 from sojourn.analysis.explanations import Explanation
 from sojourn.analysis.processes import whole_number
-from sojourn.analysis.wording import figure
+from sojourn.analysis.wording import brief_value, figure
 from sojourn.model import Model
 from sojourn.model.display import plain
 from sojourn.plots.canvas import colour, solution_of
 from sojourn.solvers import Solution
-from sojourn.solvers.presentation import shown_value
 
 
 class Node(NamedTuple):
     kind: str
-    """One of "state", "terminal", "action" and "rest", which stands for all that is left out."""
+    """One of "state", "terminal", "action" and "rest", which stands for several states."""
     name: str
     detail: str = ""
     chosen: bool = False
@@ -69,10 +68,10 @@ def sketch(subject: Model | Solution | Explanation, around: Hashable, most: int)
             for successor, chance in zip(dynamics.successors[row].tolist(), dynamics.probabilities[row], strict=True):
                 target = places.get(successor, -1)
                 chances[target] = chances.get(target, 0) + chance
+            if rest := chances.pop(-1, 0):
+                details = filter(None, [nodes[source].detail, f"{figure(rest, 3)} elsewhere"])
+                nodes[source] = nodes[source]._replace(detail=", ".join(details))
             links += [Link(source, target, figure(chance, 3), chosen) for target, chance in chances.items()]
-    if any(link.target < 0 for link in links):
-        nodes.append(Node("rest", "other states"))
-    links = [link._replace(target=link.target % len(nodes)) for link in links]
     note = f"{len(shown):,} of {len(model.states):,} states, from {model.states[first]}"
     if model.actions and not whole:
         note += ", with the policy's actions" if taken.any() else f", with up to {_most_actions(most)} actions each"
@@ -80,7 +79,7 @@ def sketch(subject: Model | Solution | Explanation, around: Hashable, most: int)
 
 
 def _value(solution: Solution | None, position: int) -> str:
-    return "" if solution is None else shown_value(solution, position, 4)
+    return "" if solution is None else brief_value(solution, position)
 
 
 def _most_actions(most: int) -> int:
@@ -110,7 +109,6 @@ _SHAPES = {
     "state": "shape=ellipse",
     "terminal": "shape=ellipse, peripheries=2",
     "action": "shape=box, fontsize=10, height=0.25, width=0.3",
-    "rest": "shape=ellipse, style=dashed",
 }
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from sojourn._arrays import Floats, Integers
 from sojourn.analysis.explanations import Explanation
 from sojourn.analysis.sensitivities import Sensitivity
-from sojourn.analysis.wording import figure
+from sojourn.analysis.wording import brief_value, figure
 from sojourn.errors import ModelError
 from sojourn.plots.canvas import (
     INK,
@@ -26,7 +26,6 @@ from sojourn.plots.canvas import (
 )
 from sojourn.plots.figures import line_style
 from sojourn.solvers import Solution
-from sojourn.solvers.presentation import shown_value
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -41,7 +40,7 @@ def _bars(ax: Axes | None, names: Sequence[str], lengths: Floats, texts: Sequenc
     bars = axes.barh(range(len(names)), np.nan_to_num(lengths, posinf=0, neginf=0), 0.7, color=colour(0))
     axes.bar_label(bars, texts, padding=3, fontsize=9)
     axes.set_yticks(range(len(names)), names)
-    axes.set_ylim(max(len(names), 1) - 0.4, -0.6)
+    axes.set_ylim(max(len(names), 3) - 0.4, -0.6)
     axes.margins(x=0.16)
     axes.grid(False, axis="y")
     return axes
@@ -53,7 +52,7 @@ def state_values(result: Solution | Explanation, ax: Axes | None = None) -> Axes
     model, shown = solution.model, spread(len(solution.values), 2000)
     acts = bool(model.actions) and solution.time != solution.question.steps
     if len(shown) <= _MOST_BARS:
-        texts = [shown_value(solution, at, 4) for at in shown]
+        texts = [brief_value(solution, at) for at in shown]
         axes = _bars(ax, list(map(literal, model.states)), solution.values, texts)
         if acts:
             for bar, shade in zip(
@@ -163,10 +162,12 @@ def sensitivity(result: Sensitivity, ax: Axes | None = None) -> Axes:
         )
         for number in range(len(intervals))
     ]
+    for flip in edges[1:-1] if named else ():
+        axes.axvline(flip, color=INK, linewidth=0.6)
     if edges[0] <= result.base <= edges[-1]:
         now = result.base, result.value_at(result.base) * (1 - result.base if is_discount else 1)
         axes.plot(*now, "o", color=INK)
-        axes.annotate("now", now, (-6, 7), textcoords="offset points", ha="right")
+        axes.annotate("now", now, (0, 10), textcoords="offset points", ha="center")
     if named:
         texts = result.edge_texts()
         starts = [f"to {texts[1]}" if len(intervals) > 1 else "always", *(f"from {text}" for text in texts[1:-1])]
@@ -177,4 +178,5 @@ def sensitivity(result: Sensitivity, ax: Axes | None = None) -> Axes:
     axes.set_xlabel(literal(result.parameter[0].upper() + result.parameter[1:], 70))
     axes.set(ylabel="Best value * (1 - discount)" if is_discount else "Best value", xlim=(edges[0], edges[-1]))
     axes.grid(False)
+    axes.margins(y=0.1)
     return axes

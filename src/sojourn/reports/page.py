@@ -22,7 +22,7 @@ from sojourn.reports.pictures import pictures
 from sojourn.reports.slider import slider
 from sojourn.solvers.presentation import headline, shown_rule
 
-PAGE_ROWS = 50
+_PAGE_ROWS = 20
 _MOST_ROWS, _MOST_TABLE_BYTES = 200_000, 2_500_000
 _DECISIONS_SHOWN = 6
 
@@ -57,14 +57,14 @@ def report_html(explanation: Explanation, *, title: str = "Decision report") -> 
     environment.filters["plain"] = plain
     return environment.get_template("report.html").render(
         title=title,
-        value=wording.start_value(solution, explanation.start, 6),
+        value=wording.start_value(solution, explanation.start),
         meaning=_meaning(explanation),
         warning=solution.explanation,
         decisions=[_decision(explanation, at) for at in shown if explanation.next_best[at] >= 0],
         overall=_overall(explanation) if decides and len(model.states) > len(shown) else "",
         comparison=None if current is None else wording.comparison_table(explanation, current, 10, None),
         split=wording.split_table(explanation, shown) if wording.has_split(explanation) else None,
-        states={"headers": headers, "aligns": aligns, "rows": rows[:PAGE_ROWS]},
+        states={"headers": headers, "aligns": aligns, "rows": rows[:_PAGE_ROWS]},
         listed=len(rows),
         size=len(model.states),
         packed=packed,
@@ -129,10 +129,10 @@ def _rows(explanation: Explanation) -> tuple[list[str], str, list[tuple[str, ...
     titles |= {"current_action": "Current action", "gap": "Current gap"}
     columns, aligns = {}, ""
     for name in filter(frame.columns.__contains__, titles):
-        is_number, digits = frame[name].dtype.is_float(), 6 if name == "value" else 4
-        cells = frame[name].round_sig_figs(digits) if is_number else frame[name]
+        is_number, digits = frame[name].dtype.is_float(), 7 if name == "value" else 4
+        cells = frame[name].to_list()
         columns[titles[name]] = [
-            "" if cell is None else f"{cell:.9g}" if is_number else plain(cell) for cell in cells.to_list()
+            "" if cell is None else wording.figure(cell, digits) if is_number else plain(cell) for cell in cells
         ]
         aligns += ">" if is_number else "<"
     return list(columns), aligns, list(zip(*columns.values(), strict=True))

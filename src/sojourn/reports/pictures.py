@@ -6,7 +6,7 @@ import base64
 import io
 import warnings
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -32,7 +32,8 @@ def pictures(explanation: Explanation, discounts: Sensitivity | None) -> list[Pi
     from matplotlib import rc_context
 
     # The browser draws the text, so letters that Matplotlib's font lacks still show. The salt fixes the ids.
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "sojourn"}), warnings.catch_warnings():
+    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "sojourn", "font.size": 12}
+    with rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         return [Picture(title, caption, _source(axes)) for title, caption, axes in _drawn(explanation, discounts)]
 
@@ -45,7 +46,7 @@ def _source(axes: Axes) -> str:
 def _drawn(explanation: Explanation, discounts: Sensitivity | None) -> Iterator[tuple[str, str, Axes]]:
     solution, model = explanation.solution, explanation.model
     steps, decides = solution.question.steps, bool((explanation.next_best >= 0).any())
-    if explanation.stakes.any():
+    if np.count_nonzero(explanation.stakes) > 1:
         yield (
             "The decisions that matter most",
             "A longer bar is a costlier place to go wrong.",
@@ -58,7 +59,10 @@ def _drawn(explanation: Explanation, discounts: Sensitivity | None) -> Iterator[
         if decides and not axes.collections:  # It has no arrows.
             yield "What to do where", "The best action in each state.", plots.policy_map(solution)
     if len(model.states) <= _GRAPHED_STATES:
-        caption = "States with their values, and the chance of each move." + " The best actions are blue." * decides
+        caption = (
+            "States with their values, and the chance of each move."
+            + " Boxes are actions, and the best are blue." * decides
+        )
         yield "How the process moves", caption, plots.transition_graph(solution)
     if steps and decides:
         yield "What to do when", "The best action at each time.", plots.policy_over_time(solution)

@@ -46,10 +46,13 @@ def slider(explanation: Explanation) -> tuple[dict[str, Any] | None, Sensitivity
             stop | {"band": number, "range": f"One policy is best from {edges[number]} to {edges[number + 1]}."}
         )
     now = next(stop["band"] for stop in stops if stop["now"])
-    summary = f"The recommendation holds for discounts from {edges[now]} to {edges[now + 1]}."
+    upper = "at least " * (now + 1 == len(spans)) + edges[now + 1]
+    summary = f"The recommendation holds for discounts from {edges[now]} to {upper}."
+    if np.any(np.abs(found.flips - question.discount) < 1e-9):
+        summary = "The best policy changes at exactly this discount, so another is just as good."
     return {
         "stops": stops,
-        "summary": " ".join([summary, *found.remarks]),
+        "summary": summary + " The slider covers only the nearest changes." * (not found.complete),
         "bands": np.bincount(numbers).tolist(),
     }, found
 
@@ -68,7 +71,7 @@ def _stop(explanation: Explanation, other: Solution) -> dict[str, Any]:
     return {
         "discount": f"{other.question.discount:.14g}",
         "now": other is explanation.solution,
-        "value": wording.start_value(other, explanation.start, 6),
+        "value": wording.start_value(other, explanation.start),
         "count": len(changed),
         "changes": [
             [plain(model.states[at])[:200], *(plain(model.action_of(each[at]))[:200] for each in (ours, theirs))]
