@@ -170,3 +170,15 @@ def test_changing_a_sparse_matrix_afterwards_leaves_the_model_alone():
     matrix.data[0] = 0
     matrix.eliminate_zeros()
     assert model.transitions(0) == {0: 0.5, 1: 0.5}
+
+
+@pytest.mark.parametrize("rows_at_once", [1, 2, 3])
+def test_the_size_of_the_pieces_changes_nothing(monkeypatch, rows_at_once):
+    def built():
+        rewards = np.arange(18.0).reshape(2, 3, 3) - 6.5
+        model = sj.MDP(BY_ACTION * 3, rewards, terminal=[0, 2], normalize=True)
+        return (*model.dynamics, model.choice_actions, *vars(model.stream()).values())
+
+    whole = built()
+    monkeypatch.setattr("sojourn.model.assembly._ROWS_AT_ONCE", rows_at_once)
+    np.testing.assert_equal(built(), whole)

@@ -35,8 +35,11 @@ def read(
     `columns`, such as `{"action": "treatment"}`, and a workbook takes `sheet`.
     """
     options = {name: value for name, value in options.items() if value is not None}
-    if isinstance(source, str | os.PathLike) and foreign.handles(Path(source)):
-        draft = foreign.read_draft(Path(source), **options)
+    path = Path(source) if isinstance(source, str | os.PathLike) else None
+    if path and path.suffix == ".py":
+        raise ModelError(f"{path.name}: This is a script. On the command line, name its model: {path.name}:model.")
+    if path and foreign.handles(path):
+        draft = foreign.read_draft(path, **options)
     elif unused := options.keys() - {"columns", "sheet"}:
         raise ModelError(f"The option {min(unused)!r} does not apply to a table.")
     else:

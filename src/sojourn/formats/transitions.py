@@ -166,9 +166,11 @@ class _LongTable:
     def _refuse_mistyped_states(self, row_actions: Integers, n_actions: int) -> None:
         """A whole action typed under `Worn`, where all else says `worn`, leaves every sum right."""
         states: Sequence[Hashable] = self._states
+        if not isinstance(states[0], str):
+            return
         is_known = np.zeros(len(states) + 1, bool)
         is_known[self._successors] = is_known[self._row_states[~self._is_step]] = True
-        if is_known[:-1].all() or not isinstance(states[0], str):
+        if is_known[:-1].all():
             return
         # One that has every action cannot be a part of another state.
         unreached = np.flatnonzero(~is_known[self._row_states])

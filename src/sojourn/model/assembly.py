@@ -190,19 +190,18 @@ def _inserted(array: NDArray[Any], places: Integers, filling: Any) -> NDArray[An
 
 def _on_transitions(dynamics: Dynamics, rewards: Floats, is_cost: bool) -> RewardStream:
     """`RewardStream.on_transitions`, a piece at a time."""
+    expected, magnitude = np.empty(dynamics.n_choices), np.empty(dynamics.n_choices)
 
-    def piece(start: int) -> RewardStream:
-        bounds = dynamics.first_transition[start : start + _ROWS_AT_ONCE + 1]
+    def piece(start: int) -> tuple[bool, bool]:
+        bounds, rows = dynamics.first_transition[start : start + _ROWS_AT_ONCE + 1], slice(start, start + _ROWS_AT_ONCE)
         span = slice(bounds[0], bounds[-1])
-        rows = dynamics._replace(first_transition=bounds - bounds[0], probabilities=dynamics.probabilities[span])
-        return RewardStream.on_transitions(rows, rewards[span])
+        part = dynamics._replace(first_transition=bounds - bounds[0], probabilities=dynamics.probabilities[span])
+        stream = RewardStream.on_transitions(part, rewards[span])
+        expected[rows], magnitude[rows] = stream.expected, stream.magnitude
+        return stream.magnitude is not stream.expected, stream.per_transition is not None
 
-    pieces = run_all(piece, range(0, dynamics.n_choices, _ROWS_AT_ONCE))
-    expected = magnitude = np.concatenate([each.expected for each in pieces])
-    if any(each.magnitude is not each.expected for each in pieces):
-        magnitude = np.concatenate([each.magnitude for each in pieces])
-    varies = any(each.per_transition is not None for each in pieces)
-    return RewardStream(expected, magnitude, rewards if varies else None, is_cost)
+    cancels, varies = np.any(run_all(piece, range(0, dynamics.n_choices, _ROWS_AT_ONCE)), axis=0)
+    return RewardStream(expected, magnitude if cancels else expected, rewards if varies else None, is_cost)
 
 
 def _rescale(draft: Draft, totals: Floats) -> None:

@@ -76,7 +76,7 @@ class Draft:
         The rows' states and actions must be valid positions, and rewards must not be given by choice.
         """
         n_actions = 1 if row_actions is None else len(rest["actions"])
-        keys = row_states.astype(np.uint32 if len(rest["states"]) * n_actions < 2**32 else np.int64)
+        keys: Integers = row_states.astype(np.uint32 if len(rest["states"]) * n_actions < 2**32 else np.int64)
         if row_actions is not None:
             keys *= n_actions
             np.add(keys, row_actions, out=keys, casting="unsafe")

@@ -60,7 +60,7 @@ def _look_up(texts: pl.Series, known: pl.Series) -> tuple[pl.Series, Integers]:
     """`known` followed by the other distinct `texts`, and the position of each text among them."""
     found = _positions(texts, known) if len(known) else None
     new = texts if found is None else texts.filter(found.is_null())
-    added = new.unique(maintain_order=True)
+    added = new if found is None and new.n_unique() == len(new) else new.unique(maintain_order=True)
     if len(added) == len(new):
         positions = np.arange(len(known), len(known) + len(new), dtype=np.int32)
     else:

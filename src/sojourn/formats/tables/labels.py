@@ -36,11 +36,13 @@ def loose(name: Hashable) -> str:
     return text if len(text) < 3 else unicodedata.normalize("NFKC", text).casefold().rstrip(".")
 
 
-def _has_loose_ends(joined: str) -> bool:
-    """Whether a text between bars is empty, starts with an apostrophe, or has a space at either end."""
-    letters = np.frombuffer(joined.encode(), np.uint8)
+def _are_plain(texts: list[str]) -> bool:
+    """Whether they are surely tidy and filled. One look at them all spares tidying a million names one by one."""
+    letters = np.frombuffer("|".join(["", *texts, ""]).encode(errors="surrogatepass"), np.uint8)
+    if letters.min() < ord(" ") or letters.max() > ord("~"):
+        return False
     bars = np.flatnonzero(letters == ord("|"))
-    return bool(np.isin(letters[bars[:-1] + 1], list(b" '|")).any() or (letters[bars[1:] - 1] == ord(" ")).any())
+    return not (np.isin(letters[bars[:-1] + 1], list(b" '|")).any() or (letters[bars[1:] - 1] == ord(" ")).any())
 
 
 def name_texts(
@@ -50,8 +52,7 @@ def name_texts(
 
     They are whole numbers in rising order if all can be. Otherwise they are texts in order of appearance.
     """
-    joined = "|".join(["", *texts, ""])  # One look at them all spares tidying a million names one by one.
-    is_tidy = joined.isascii() and joined.isprintable() and not _has_loose_ends(joined)
+    is_tidy = _are_plain(texts)
     if not is_tidy:
         texts = [tidy(text, is_guarded) for text in texts]
     if not as_text and all(_WHOLE.fullmatch(text) for text in texts if text):
