@@ -49,10 +49,10 @@ def test_predictions_approach_the_exact_values(agent):
     ids=repr,
 )
 def test_control_approaches_the_optimum(agent):
-    robot = sj.learn(problems.recycling_robot(), agent, 0.9, 50_000, runs=20)
+    robot = sj.learn(problems.recycling_robot(), agent, 0.9, 50_000, runs=20, max_steps=20)
     assert np.mean([each.loss for each in robot]) < 0.05
     assert np.mean([each.values for each in robot], axis=0) == pytest.approx(robot.optimum.values, abs=0.3)
-    grid = sj.learn(problems.gridworld(), agent, 0.9, 200_000, runs=20)
+    grid = sj.learn(problems.gridworld(), agent, 0.9, 200_000, runs=20, max_steps=20)
     assert np.mean([each.loss for each in grid]) < 0.05 * grid.optimum.values.mean()
 
 

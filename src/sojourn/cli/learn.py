@@ -12,11 +12,10 @@ import typer
 
 from sojourn import problems
 from sojourn.bandits.notation import Makers, parse
-from sojourn.bandits.strategy import label
 from sojourn.cli.asking import chosen_reward
 from sojourn.cli.groups import with_groups
 from sojourn.cli.loading import ModelOptions
-from sojourn.cli.output import AsJson, plain, print_json, print_table
+from sojourn.cli.output import AsJson, print_json, print_table
 from sojourn.cli.policies import load_policy
 from sojourn.errors import ModelError, unknown
 from sojourn.learning import Run, agents, learn
@@ -118,7 +117,7 @@ def command(
     if len(set(files)) < len(files):
         raise ModelError("The model, --checkpoint, --plot, --output and --save-policy must be different files.")
     environment, usual = _environment(source)
-    chosen = {label(agent): agent for agent in _agents(names or ["td" if settings.policy else usual], approximator)}
+    chosen = {name: _agent(name, approximator) for name in names or ["td" if settings.policy else usual]}
     if len(chosen) > 1 and (settings.checkpoint or save_policy):
         raise ModelError("--checkpoint and --save-policy take one agent at a time.")
     if save_policy and isinstance(environment, problems.Environment):
@@ -149,13 +148,11 @@ def _environment(options: ModelOptions) -> tuple[Any, str]:
     return model, "q-learning" if model.actions else "td"
 
 
-def _agents(names: list[str], approximator: str | None) -> list[agents.Agent]:
-    chosen = [parse(name, "agent", AGENTS) for name in names]
+def _agent(name: str, approximator: str | None) -> agents.Agent:
+    agent = parse(name, "agent", AGENTS)
     if approximator is None:
-        return chosen
-    return [
-        dataclasses.replace(each, approximator=parse(approximator, "approximator", APPROXIMATORS)) for each in chosen
-    ]
+        return agent
+    return dataclasses.replace(agent, approximator=parse(approximator, "approximator", APPROXIMATORS))
 
 
 def _figures(run: Run) -> dict[str, list[float]]:
@@ -195,7 +192,7 @@ def _print(results: dict[str, Run], as_json: bool) -> None:
         texts = len(columns) - 2
         cells = [
             (
-                *("" if cell is None else plain(cell) for cell in row[:texts]),
+                *("" if cell is None else cell for cell in row[:texts]),
                 *(_summary([each]) for each in row[texts:]),
             )
             for row in zip(*columns.values(), strict=True)
@@ -208,7 +205,11 @@ def _summary(samples: list[float]) -> str:
     known = np.array([sample for sample in samples if not np.isnan(sample)])
     if len(known) < 2 or not np.isfinite(known).all():
         return f"{known.mean():.4g}" if len(known) else "-"
-    return f"{known.mean():.4g} ± {float(f'{interval(known)[1] - known.mean():.2g}'):g}"
+    margin = float(interval(known)[1] - known.mean())
+    if margin < 1e-9:
+        return f"{round(known.mean(), 9):.4g}"
+    decimals = max(1 - int(np.floor(np.log10(margin))), 0)
+    return f"{known.mean():.{decimals}f} ± {margin:.{decimals}f}"
 
 
 def _save(results: dict[str, Run], curves: Path | None, policy: Path | None) -> None:

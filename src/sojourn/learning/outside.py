@@ -140,7 +140,7 @@ class OutsideTask(Task):
     def identity(self) -> list[object]:
         spec = self.env.spec
         settings = {} if spec is None else {name: each for name, each in spec.kwargs.items() if name != "render_mode"}
-        return [type(self.env.unwrapped).__name__, self.layout, self.sign, settings]
+        return [type(self.env.unwrapped).__name__, self.layout, self.sign, settings, self.followed]
 
     def pose(self, state: Any, scene: Scene) -> list[Hashable]:
         return list(range(self.first_action, self.first_action + len(super().pose(state, scene))))

@@ -34,7 +34,8 @@ def learning_curves(
 
 def _draw(axes: Axes, run: Run, measure: str, level: float, position: int) -> Line2D:
     mean, (low, high), style = run.curve.mean(measure), run.curve.band(measure, level), line_style(position)
-    shown = ~np.isnan(mean)
+    widths = np.diff(run.curve.ends, prepend=0)
+    shown = ~np.isnan(mean) & (2 * widths >= widths[0])  # A short last period is mostly noise.
     axes.fill_between(run.curve.ends[shown], low[shown], high[shown], color=style["color"], alpha=0.2, linewidth=0)
     (line,) = axes.plot(run.curve.ends[shown], mean[shown], marker="." if shown.sum() < 20 else "", **style)
     axes.set(xlabel=run.curve.unit.capitalize(), ylabel=_TITLES[measure])

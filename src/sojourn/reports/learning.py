@@ -42,8 +42,11 @@ def pole_balancing(seed: int) -> Reproduction:
     checks = [Check("actor-critic", "% of runs that last 100,000 steps", 100 * balanced / RUNS, 100, 45, 0)]
 
     def draw() -> Figure:
-        figure = learning_curves(run, "length", title="Pole balancing, with a reward of -1 at each failure")
-        figure.axes[0].set(yscale="log", ylim=(10, 2e5))
+        figure, (axes,) = new_figure(1, "Pole balancing, with a line for each run")
+        failures = -np.nancumsum(run.curve.returns * run.curve.counts, axis=1)
+        axes.plot(run.curve.ends, failures.T, alpha=0.6, **line_style(0))
+        axes.set(xlabel="Steps", ylabel="Failures so far", ylim=(0, None))
+        axes.xaxis.set_major_formatter("{x:,.0f}")
         return figure
 
     method = f"{RUNS} runs of a million steps, with tile coding. The aim is that most of them balance the pole."

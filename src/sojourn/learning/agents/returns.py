@@ -26,7 +26,7 @@ class _Episodic(Recording):
         if not isinstance(approximator, Table):
             return Harmonic(0.1 * approximator.usual_step_size().at(0), 100_000)  # type: ignore[union-attr]
         # While the policy improves, early returns are best forgotten.
-        return SampleAverage() if self.predicts else Harmonic(1.0, 10)
+        return SampleAverage() if self.predicts else Harmonic(1.0, 50 if self.off_policy else 10)
 
     def update(self, scene: Scene, memory: Memory, option: int, step: Step, stream: Stream) -> None:
         complete(memory, step)
