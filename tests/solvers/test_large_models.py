@@ -14,7 +14,9 @@ from scipy.sparse.linalg import spsolve
 import sojourn as sj
 from sojourn import _parallel
 from sojourn.solvers import horizon
+from sojourn.solvers.bellman import Equations
 from sojourn.solvers.linear import elimination, ladder
+from sojourn.solvers.sharing import SharedRows
 
 WORKLOADS = run_path(str(Path(__file__).parents[2] / "benchmarks/workloads.py"))
 SIZES = {"garnet": 400, "dense": 220, "maze": 40, "tandem": 40, "inventory": 6, "savings": 60, "replacement": 3000}
@@ -80,6 +82,15 @@ def test_finite_horizon_with_checkpoints(family, monkeypatch):
         values = backed_up(model, values, 0.95)
         assert solution.at(time).values == pytest.approx(values, rel=1e-12)
     assert sj.evaluate(model, solution.policy, solution.criterion).values == pytest.approx(values, rel=1e-12)
+
+
+def test_rows_that_repeat_are_summed_once():
+    model = sj.MDP.from_pairs(*WORKLOADS["savings"](size=120)[:4])
+    equations = Equations(model.dynamics, model.stream().expected, 0.98)
+    values = np.random.default_rng(0).random(equations.size)
+    backup = SharedRows.find(equations, equations.first_choices())(values, np.empty_like(values))
+    assert backup.improved == pytest.approx(backed_up(model, values, 0.98), rel=1e-13)
+    assert_solves(model, 0.98)
 
 
 def ruin(size, up):

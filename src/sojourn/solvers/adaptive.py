@@ -12,8 +12,10 @@ from sojourn.solvers.damping import IF_EXACT, IF_INEXACT, LEAST, Damping
 from sojourn.solvers.driver import Steps
 from sojourn.solvers.goals import Goal, Verdict
 from sojourn.solvers.linear.ladder import Ladder
-from sojourn.solvers.linear.matrix import Matrix, PolicyMatrix, is_small
+from sojourn.solvers.linear.matrix import PolicyMatrix, is_small
+from sojourn.solvers.linear.series import add_series
 from sojourn.solvers.pruning import Pruner
+from sojourn.solvers.sharing import SharedRows
 
 _SWEEPS_WATCHED = 6
 _SLOW_RATE = 0.85
@@ -38,7 +40,8 @@ def adaptive(
     `in_order` says that value flows from earlier states to later ones, and `ends` that every policy ends.
     A `wary` run may raise `FarToTravel`.
     """
-    back_up, improved, rows = Pruner(equations, choices), np.empty_like(values), PolicyMatrix(equations)
+    back_up = SharedRows.find(equations, choices) or Pruner(equations, choices)
+    improved, rows = np.empty_like(values), PolicyMatrix(equations)
     sweeps_suffice = goal.ignores_shift and not is_small(equations.size)
     corrector = None
     while True:
@@ -46,8 +49,7 @@ def adaptive(
         verdict = yield backup
         residual, factor = goal.residual(equations, backup, verdict.error), _accuracy(equations, backup, verdict)
         if sweeps_suffice:
-            rows.update(choices)
-            sweeps_suffice = _follow(equations, rows.matrix, backup, residual, factor)
+            sweeps_suffice = _follow(equations, rows, backup, residual, factor)
             goal.centre(values)
         else:
             corrector = corrector or _Corrector(equations, rows, goal, in_order, ends, wary)
@@ -106,18 +108,16 @@ def _accuracy(equations: Equations, backup: Backup, verdict: Verdict) -> float:
     if equations.n_choices == equations.size:
         return max(0.2 / verdict.distance, 1e-10)
     unsettled = backup.extremes.switches / equations.size
-    return max(0.2 / verdict.distance, min(0.05, max(math.sqrt(unsettled), 1e-3)) if unsettled else 0.01)
+    return max(0.2 / verdict.distance, min(0.2, max(math.sqrt(unsettled) / 2, 1e-3)) if unsettled else 0.01)
 
 
-def _follow(equations: Equations, matrix: Matrix, backup: Backup, term: Floats, factor: float) -> bool:
-    """Add to the values d + (discount P) d + (discount P)² d + ..., and say whether that converged quickly."""
-    values, extremes, spare = backup.values, backup.extremes, backup.improved
-    values += term
-    spans = [extremes.most_residual - extremes.least_residual]
-    trial = min(max(2 * equations.n_choices // equations.size, 10), 40)  # Costs about as much as two backups.
+def _follow(equations: Equations, rows: PolicyMatrix, backup: Backup, residual: Floats, factor: float) -> bool:
+    """Improve the values by plain sweeps, and say whether those converged quickly."""
+    series = add_series(equations, rows, backup.choices, residual, backup.improved, backup.values)
+    spans = [backup.extremes.most_residual - backup.extremes.least_residual]
+    trial = min(max(2 * equations.n_choices // equations.size, 8), 16)  # Costs about as much as two backups.
     while spans[-1] > factor * spans[0]:
-        spans.append(matrix.follow(term, spare, values))
-        term, spare = spare, term
+        spans.append(next(series))
         if len(spans) > trial and spans[-1] > _SLOW_RATE**_SWEEPS_WATCHED * spans[-1 - _SWEEPS_WATCHED]:
             return False
     return True

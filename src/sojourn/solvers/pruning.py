@@ -11,8 +11,8 @@ import math
 import numpy as np
 
 from sojourn._arrays import Floats, Indices, read_only
-from sojourn._jit import kernel
-from sojourn._parallel import run_all
+from sojourn._jit import helper, kernel
+from sojourn._parallel import blocks, run_all
 from sojourn.model.dynamics import Dynamics
 from sojourn.solvers.bellman import (
     NO_EXTREMES,
@@ -24,9 +24,10 @@ from sojourn.solvers.bellman import (
     widened,
 )
 from sojourn.solvers.linear.matrix import is_small
-from sojourn.solvers.rows import AHEAD, prefetch_row
+from sojourn.solvers.rows import AHEAD, Index, prefetch_row
 
 _BATCH = 1024
+_STRIDE = 32
 
 
 def _pays(equations: Equations) -> bool:
@@ -45,13 +46,14 @@ class Pruner:
             # For values of zero the scores are the rewards, which makes the first backup nearly free.
             self._scores, self._earlier, self._drift = np.empty(len(equations.rewards)), np.zeros(len(choices)), 0.0
             shared = (equations.dynamics.first_choice, equations.rewards, self._scores, choices)
-            run_all(lambda block: _start(*shared, *block), equations.blocks)
+            run_all(lambda block: _start(*shared, *block), blocks(0, equations.size, equations.n_choices))
 
     def __call__(self, values: Floats, improved: Floats) -> Backup:
         equations = self._equations
         if self._scores is None:
             return equations.back_up(values, improved, self._choices)
-        rise, largest = _catch_up(values, self._earlier)
+        rise = float(np.subtract(values, self._earlier, out=self._earlier).max())
+        self._earlier[:], largest = values, max(float(values.max()), -float(values.min()))
         self._drift += equations.discount * rise
         self._drift += 4 * equations.rounding * (abs(self._drift) + largest)
         if self._drift == largest == 0:
@@ -146,11 +148,14 @@ def _back_up_some(
             while owner < end and count < _BATCH:
                 threshold, own = improved[owner] - drift, held[owner - first]
                 last = min(np.int64(dynamics.first_choice[owner + 1]), next_choice + _BATCH - count)
-                for choice in range(np.uint64(next_choice), np.uint64(last)):
-                    if scores[choice] > threshold and choice != own:
-                        rivals[np.uint64(count)], owners[np.uint64(count)] = choice, owner
-                        count += 1
-                owner, next_choice = owner + int(last == dynamics.first_choice[owner + 1]), last
+                while next_choice < last:
+                    stretch = min(next_choice + _STRIDE, last)
+                    if stretch - next_choice < _STRIDE or _any_above(scores, np.uint64(next_choice), threshold):
+                        for choice in range(np.uint64(next_choice), np.uint64(stretch)):
+                            rivals[np.uint64(count)], owners[np.uint64(count)] = choice, owner
+                            count += (scores[choice] > threshold) & (choice != own)
+                    next_choice = stretch
+                owner += int(last == dynamics.first_choice[owner + 1])
             for at in range(count):
                 prefetch_row(dynamics, rivals[min(at + AHEAD, count - 1)])
                 rival, rivalled = rivals[at], owners[at]
@@ -164,6 +169,15 @@ def _back_up_some(
     return extremes
 
 
+@helper
+def _any_above(scores: Floats, first: Index, threshold: float) -> bool:
+    """A loop of fixed length with no branch, which the compiler turns into vector instructions."""
+    above = 0
+    for offset in range(_STRIDE):
+        above += scores[first + np.uint64(offset)] > threshold
+    return above > 0
+
+
 @kernel
 def _start(first_choice: Indices, rewards: Floats, scores: Floats, choices: Indices, start: int, stop: int) -> None:
     for state in range(start, stop):
@@ -173,13 +187,3 @@ def _start(first_choice: Indices, rewards: Floats, scores: Floats, choices: Indi
             chosen = np.uint64(choice) if rewards[choice] > best else chosen
             best = max(best, rewards[choice])
         choices[state] = chosen
-
-
-@kernel
-def _catch_up(values: Floats, earlier: Floats) -> tuple[float, float]:
-    """The most that a value has risen since `earlier`, which becomes a copy; and the largest value in size."""
-    rise, largest = -math.inf, 0.0
-    for state in range(len(values)):
-        rise, largest = max(rise, values[state] - earlier[state]), max(largest, abs(values[state]))
-        earlier[state] = values[state]
-    return rise, largest

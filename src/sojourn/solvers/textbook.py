@@ -12,6 +12,7 @@ from sojourn.solvers.bellman import Equations
 from sojourn.solvers.driver import Steps
 from sojourn.solvers.linear.ladder import Ladder
 from sojourn.solvers.linear.matrix import PolicyMatrix, is_small
+from sojourn.solvers.linear.series import add_series
 
 _SWEEPS_PER_POLICY = 20
 
@@ -56,14 +57,12 @@ def direct(equations: Equations, values: Floats, choices: Indices) -> Steps:
 
 def modified_policy_iteration(equations: Equations, values: Floats, choices: Indices) -> Steps:
     """Evaluate the greedy policy roughly, by a fixed number of sweeps."""
-    improved, spare, rows = np.empty_like(values), np.empty_like(values), PolicyMatrix(equations)
+    improved, rows = np.empty_like(values), PolicyMatrix(equations)
     while True:
         yield equations.back_up(values, improved, choices)
-        rows.update(choices)
-        term, values, improved = improved - values, improved, values
+        series = add_series(equations, rows, choices, improved - values, improved, values)
         for _ in range(_SWEEPS_PER_POLICY):
-            rows.matrix.follow(term, spare, values)
-            term, spare = spare, term
+            next(series)
 
 
 def krylov_policy_iteration(equations: Equations, values: Floats, choices: Indices) -> Steps:

@@ -13,7 +13,7 @@ from sojourn.solvers.linear.elimination import Elimination
 from sojourn.solvers.linear.incomplete import IncompleteLU
 from sojourn.solvers.linear.krylov import Krylov, Preconditioner
 from sojourn.solvers.linear.matrix import Matrix, PolicyMatrix
-from sojourn.solvers.linear.multigrid import is_thin, multigrid
+from sojourn.solvers.linear.multigrid import Cycle, is_thin, multigrid
 from sojourn.solvers.linear.ordering import flow_order
 
 _MEMORY = 10
@@ -47,7 +47,7 @@ class Ladder:
         self._equations, self._rows, self._in_order = equations, rows or PolicyMatrix(equations), in_order
         self._elimination = Elimination(self._rows.matrix) if in_order else None
         self._krylov = Krylov(equations.size, _MEMORY)
-        self._rung, self._runs = 0, 0
+        self._rung = self._runs = self._stale = 0
         self._order: Indices | None = None
         self._precondition: Preconditioner | None = None
 
@@ -78,9 +78,8 @@ class Ladder:
         residual, solution = right_side / size, np.zeros(len(right_side))  # Squares of tiny numbers would underflow.
         may_reorder, slow_runs = not self._in_order, 0
         for _ in range(_MOST_RUNS):
-            if self._rows.update(choices, damping):
-                # The last rung is dear, and the policies that need it are usually passing ones.
-                self._rung, self._precondition = min(self._rung, 1), None
+            if changed := self._rows.update(choices, damping):
+                self._refresh(changed)
             reached = self._run(solution, residual, factor)
             if reached <= factor:
                 break
@@ -101,6 +100,14 @@ class Ladder:
                 self._rung, self._precondition = 2, None
         solution *= size
         return solution
+
+    def _refresh(self, changed: int) -> None:
+        self._stale += changed
+        if isinstance(self._precondition, Cycle) and self._stale < self._equations.size / 100:
+            self._precondition.refactorize()  # A few rows hardly change the coarse levels.
+        else:
+            # The last rung is dear, and the policies that need it are usually passing ones.
+            self._rung, self._precondition, self._stale = min(self._rung, 1), None, 0
 
     def _run(self, solution: Floats, residual: Floats, factor: float) -> float:
         """One run of steps on the present rung. Return the share of the residual that it leaves."""

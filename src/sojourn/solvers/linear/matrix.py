@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -54,13 +55,6 @@ class Matrix(NamedTuple):
     def multiply(self, vector: Floats, product: Floats) -> None:
         run_all(lambda block: _multiply(self, vector, product, *block), self.blocks())
 
-    def follow(self, term: Floats, next_term: Floats, total: Floats) -> float:
-        """Set `next_term` to (I - A) `term` and add it to `total`. Return its span."""
-        lows, highs = zip(
-            *run_all(lambda block: _follow(self, term, next_term, total, *block), self.blocks()), strict=True
-        )
-        return max(highs) - min(lows)
-
     def to_dense(self) -> Floats:
         dense = np.zeros((self.size, self.size))
         _scatter(self, dense)
@@ -85,25 +79,28 @@ class PolicyMatrix:
     """I - discount P on the unsettled states, perhaps in another `order`, kept up to date as the policy changes."""
 
     def __init__(self, equations: Equations, order: Indices | None = None) -> None:
-        self._equations, size = equations, equations.size
+        self._equations, self._damping = equations, -1.0
         self._states = np.arange(equations.start, equations.stop, dtype=np.uint32)
-        self._positions = np.empty(0 if order is None else size, np.uint32)
+        self._positions = np.empty(0 if order is None else equations.size, np.uint32)
         if order is not None:
-            self._states, self._positions[order] = self._states[order], np.arange(size)
-        first, middle, last, self._held = np.empty((4, size), np.uint32)
-        entries = _make_room(equations.dynamics, self._states, first)
-        self.matrix = Matrix(first, middle, last, np.empty(entries, np.uint32), np.empty(entries), *np.empty((2, size)))
-        self._damping = -1.0
+            self._states, self._positions[order] = self._states[order], np.arange(equations.size)
+        self._held = np.empty(equations.size, np.uint32)
 
-    def update(self, choices: Indices, damping: float = 0.0) -> bool:
-        """Follow `choices`, with `damping` added to the diagonal. Say whether anything changed."""
+    @cached_property
+    def matrix(self) -> Matrix:
+        first, middle, last = np.empty((3, len(self._states)), np.uint32)
+        entries = _make_room(self._equations.dynamics, self._states, first)
+        return Matrix(first, middle, last, np.empty(entries, np.uint32), np.empty(entries), *np.empty((2, len(first))))
+
+    def update(self, choices: Indices, damping: float = 0.0) -> int:
+        """Follow `choices`, with `damping` added to the diagonal. Return how many rows changed."""
         equations = self._equations
         if damping != self._damping:
             self._held.fill(2**32 - 1)
             self._damping = damping
         rows = (self._states, self._positions, equations.start)
         shared = (equations.dynamics, choices, self._held, *rows, equations.discount, damping, self.matrix)
-        return any(run_all(lambda block: _extract(*shared, *block), self.matrix.blocks()))
+        return sum(run_all(lambda block: _extract(*shared, *block), self.matrix.blocks()))
 
 
 @kernel
@@ -133,14 +130,14 @@ def _extract(
     matrix: Matrix,
     start: int,
     stop: int,
-) -> bool:
-    changed = False
+) -> int:
+    changed = 0
     for row in range(start, stop):
         choice = np.uint64(choices[states[row]])
         if choice == held[row]:
             continue
         prefetch_row(dynamics, choices[states[min(row + AHEAD, stop - 1)]])
-        changed, held[row] = True, choice
+        changed, held[row] = changed + 1, choice
         first, last = np.uint64(dynamics.first_transition[choice]), np.uint64(dynamics.first_transition[choice + ONE])
         before = np.uint64(matrix.first[row])
         after = end = before + (last - first)
@@ -174,19 +171,6 @@ def _multiply(matrix: Matrix, vector: Floats, product: Floats, start: int, stop:
     for row in range(np.uint64(start), np.uint64(stop)):
         others = weighted_sum(matrix.weights, matrix.columns, matrix.first[row], matrix.last[row], vector)
         product[row] = matrix.diagonal[row] * vector[row] - others
-
-
-@kernel
-def _follow(
-    matrix: Matrix, term: Floats, next_term: Floats, total: Floats, start: int, stop: int
-) -> tuple[float, float]:
-    least, most = np.inf, -np.inf
-    for row in range(np.uint64(start), np.uint64(stop)):
-        others = weighted_sum(matrix.weights, matrix.columns, matrix.first[row], matrix.last[row], term)
-        value = next_term[row] = (1 - matrix.diagonal[row]) * term[row] + others
-        total[row] += value
-        least, most = min(least, value), max(most, value)
-    return least, most
 
 
 @kernel

@@ -30,17 +30,20 @@ def multigrid(matrix: Matrix) -> Preconditioner:
     pairs_of_pairs, coarse = _coarsen(coarse)
     if coarse.size > 0.6 * matrix.size:
         return IncompleteLU(matrix)
-    return _Cycle(matrix, pairs_of_pairs[groups], coarse)
+    return Cycle(matrix, pairs_of_pairs[groups], coarse)
 
 
-class _Cycle:
+class Cycle:
     def __init__(self, matrix: Matrix, groups: Indices, coarse: Matrix) -> None:
         self._matrix, self._groups, self._coarse = matrix, groups, coarse
         self._smooth, self._below = IncompleteLU(matrix), multigrid(coarse)
         # Two visits to each level keep the total work linear only if the levels shrink fast enough.
         self._twice = coarse.size > _COARSEST and len(coarse.weights) < _THIN * len(matrix.weights)
-        self._rest, self._smoothed = np.empty((2, matrix.size))
         self._coarse_residual, self._coarse_rest, self._first, self._second = np.zeros((4, coarse.size))
+
+    def refactorize(self) -> None:
+        """After a change to the finest matrix."""
+        self._smooth = IncompleteLU(self._matrix)
 
     def __call__(self, residual: Floats, correction: Floats) -> None:
         _restrict(self._groups, residual, self._coarse_residual)
@@ -51,10 +54,7 @@ class _Cycle:
             self._below(self._coarse_residual, self._second)
             self._first += self._second
         _prolong(self._groups, self._first, correction)
-        self._matrix.multiply(correction, self._rest)
-        np.subtract(residual, self._rest, out=self._rest)
-        self._smooth(self._rest, self._smoothed)
-        correction += self._smoothed
+        self._smooth.improve(residual, correction)
 
 
 def is_thin(matrix: Matrix) -> bool:
