@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from sojourn.learning import Run
 
 _TEXT_PAIR = re.compile(r"[(\[]?\s*'?([^,']+?)'?\s*,\s*'?([^,']+?)'?\s*[)\]]?")
-_MOST_ARROWS, _MOST_WRITTEN, _MOST_CELLS = 30, 12, 600  # Along a side.
+_MOST_ARROWS, _MOST_WRITTEN, _MOST_CELLS = 20, 12, 600  # Along a side.
 _PARTS = ("First part of the state", "Second part of the state")
 
 
@@ -99,7 +99,9 @@ def value_map(result: Solution | Explanation, ax: Axes | None = None, *, names: 
     cells = grid.positions(_MOST_CELLS)
     values = np.ma.masked_where(cells < 0, np.ma.masked_invalid(solution.values[cells]))
     image = axes.imshow(values, cmap="cividis", **placing)
-    axes.figure.colorbar(image, ax=axes, label="Value")
+    if is_clipped := values.count() > 1000:  # A few extreme cells would leave all others one colour.
+        image.set_clim(*np.quantile(values.compressed(), [0.005, 0.995]))
+    axes.figure.colorbar(image, ax=axes, label="Value", extend="both" if is_clipped else "neither")
 
     def inks(positions: Integers) -> list[str]:
         shades = np.ma.filled(image.norm(np.ma.masked_invalid(solution.values[positions])), 1)
@@ -116,7 +118,7 @@ def value_map(result: Solution | Explanation, ax: Axes | None = None, *, names: 
             good |= Losses(solution).of_choices() == 0
         choices = np.flatnonzero(good & np.isin(owners, shown) & (model.choice_actions != NO_ACTION))
         (row, column), (down, across) = grid.places[owners[choices]].T, moves[model.choice_actions[choices]].T
-        length = (0.3 if written else 0.8) * np.array([len(grid.rows), len(grid.columns)]) / cells.shape
+        length = (0.3 if written else 0.7) * np.array([len(grid.rows), len(grid.columns)]) / cells.shape
         look: dict[str, Any] = {
             "angles": "xy",
             "scale_units": "xy",

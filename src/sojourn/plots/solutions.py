@@ -80,7 +80,7 @@ def stakes(explanation: Explanation, ax: Axes | None = None, *, most: int = 10) 
         for at in shown
     ]
     axes = _bars(ax, names, explanation.stakes[shown], [figure(explanation.stakes[at]) for at in shown])
-    axes.set_xlabel("Stake: visits times the next best action's loss")
+    axes.set_xlabel("Stake (visits times loss)")
     return axes
 
 

@@ -20,7 +20,7 @@ from sojourn.model import MDP
 from sojourn.model.display import plain
 from sojourn.reports.pictures import pictures
 from sojourn.reports.slider import slider
-from sojourn.solvers.presentation import headline, shown_rule
+from sojourn.solvers.presentation import headline
 
 _PAGE_ROWS = 20
 _MOST_ROWS, _MOST_TABLE_BYTES = 200_000, 2_500_000
@@ -69,6 +69,7 @@ def report_html(explanation: Explanation, *, title: str = "Decision report") -> 
         size=len(model.states),
         packed=packed,
         decides=decides,
+        time=None if solution.question.steps is None else solution.time,
         is_average=isinstance(solution.criterion, Average),
         slider=discounts,
         pictures=pictures(explanation, found),
@@ -91,18 +92,23 @@ def _meaning(explanation: Explanation) -> str:
         case Total() | Discounted():
             what = f"expected total {stream}{discount}" + " before the target" * (question.target is not None)
     best = ("lowest " if question.minimize else "highest ") * isinstance(explanation.model, MDP)
-    when = f", at time {explanation.solution.time}" * (question.steps is not None and bool(best))
+    when = f", at time {explanation.solution.time}" * bool(explanation.solution.time)
     return f"The {best}{what}, {wording.start_words(explanation)}{when}."
+
+
+def _named(kind: str, label: object) -> str:
+    """In a sentence, a bare number would not read as a name."""
+    return f"{kind} {label}" if isinstance(label, int | tuple) else str(label)
 
 
 def _decision(explanation: Explanation, position: int) -> dict[str, Any]:
     model, margin = explanation.model, explanation.margins[position]
-    other = model.action_of(explanation.next_best[position])
-    loss = "loses without limit" if np.isinf(margin) else f"loses {wording.figure(margin)} each time"
+    other = _named("action", model.action_of(explanation.next_best[position]))
+    loss = "loses without limit" if np.isinf(margin) else f"loses {wording.figure(margin)}"
     return {
-        "state": model.states[position],
-        "action": shown_rule(explanation.solution, position),
-        "reason": f"The next best, {other}, {loss}." if margin else f"Taken once, {other} is as good.",
+        "state": _named("in state", model.states[position]),
+        "action": _named("action", explanation.solution.action(model.states[position])),
+        "reason": f"Taken once instead, {other} {loss if margin else 'is as good'}.",
     }
 
 
@@ -110,7 +116,7 @@ def _overall(explanation: Explanation) -> str:
     solution, model = explanation.solution, explanation.model
     numbers = model.choice_actions[solution.policy.at(solution.time).choices][~model.is_terminal]
     counts = Counter(numbers.tolist())
-    parts = [f"{model.actions[number]} in {count:,}" for number, count in counts.most_common(5)]
+    parts = [f"{_named('action', model.actions[number])} in {count:,}" for number, count in counts.most_common(5)]
     rest = len(numbers) - sum(count for _, count in counts.most_common(5))
     return f"Over all {len(numbers):,} states: {', '.join(parts)}{f', and other actions in {rest:,}' * bool(rest)}."
 
