@@ -70,15 +70,15 @@ def car():
     def rollout(key, steps):
         def step(state, key):
             acting, moving = jax.random.split(key)
-            _, state, reward, *_ = env.step(moving, state, jax.random.randint(acting, (), 0, 3), parameters)
-            return state, reward
+            return env.step(moving, state, jax.random.randint(acting, (), 0, 3), parameters)[1], None
 
-        return jax.lax.scan(step, env.reset(key, parameters)[1], jax.random.split(key, steps))[1].sum()
+        # Asking for the last position keeps the compiler from dropping the physics. The rewards are constant.
+        return jax.lax.scan(step, env.reset(key, parameters)[1], jax.random.split(key, steps))[0].position
 
     def batched(batch):
         play = jax.jit(jax.vmap(lambda key: rollout(key, 2**21 // batch)))
         keys = jax.random.split(jax.random.key(0), batch)
-        return rate(lambda: -float(play(keys).sum()))  # Each step earns -1.
+        return rate(lambda: len(play(keys).block_until_ready()) * (2**21 // batch))
 
     print("Random actions on the mountain car (gymnax at its best batch size, on all cores)")
     report("gymnax", max(map(batched, (256, 4096))), sj.problems.MountainCar(), agents.Random(), 1.0)

@@ -20,6 +20,7 @@ from sojourn.cli.policies import load_policy
 from sojourn.errors import ModelError, unknown
 from sojourn.learning import Run, agents, learn
 from sojourn.learning.curves import interval
+from sojourn.learning.outside import make
 from sojourn.model import Model
 
 AGENTS: Makers = {
@@ -141,7 +142,7 @@ def _environment(options: ModelOptions) -> tuple[Any, str]:
         if name in ENVIRONMENTS:
             return ENVIRONMENTS[name][0](), ENVIRONMENTS[name][1]
         if re.fullmatch(r"[\w/-]+-v\d+", name):
-            return name, "sarsa-lambda"
+            return name, "sarsa-lambda" if hasattr(make(name).observation_space, "low") else "q-learning"
         if "." not in name and name not in problems.BUILT_IN:
             raise unknown("file or problem", name, [*ENVIRONMENTS, *problems.BUILT_IN])
     model = options.load()
