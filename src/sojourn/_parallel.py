@@ -89,6 +89,6 @@ def blocks(start: int, stop: int, work: int) -> list[tuple[int, int]]:
     """Cut a range into pieces to share out. Small work stays whole, since waking a thread takes longer."""
     if work < 2 * _WORK_PER_BLOCK or (threads := thread_count()) == 1:
         return [(start, stop)]
-    count = min(work // _WORK_PER_BLOCK, 2 * threads)
+    count = min(work // _WORK_PER_BLOCK, threads * (2 if work > 10 * threads * _WORK_PER_BLOCK else 1))
     count -= count % threads if count > threads else 0
     return list(pairwise(start + (stop - start) * piece // count for piece in range(count + 1)))

@@ -33,6 +33,10 @@ def test_the_policy_and_ties_depend_on_time(invest):
     assert sj.evaluate(invest, [{"poor": "cash"}, {"poor": "invest"}] * 2, sj.FiniteHorizon(4)).value("poor") == 6
 
 
+def test_values_that_are_all_zero_meet_the_tolerance():
+    assert not sj.solve(sj.MRP([[0, 1], [0, 1]], 0), sj.FiniteHorizon(2, terminal={0: 3})).values.any()
+
+
 def test_a_model_for_each_step(invest):
     slump = model_of(("poor", "cash", "poor", 1), ("poor", "invest", "rich", 0), ("rich", "stay", "rich", -9))
     assert sj.solve([invest, invest, slump], sj.FiniteHorizon(3)).values.tolist() == [3, -4]

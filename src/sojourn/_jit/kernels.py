@@ -20,7 +20,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # A kernel is compiled when its arrays have this many elements, or it has been interpreted this long.
 INTERPRETED_ELEMENTS = 50_000
-ONCE_IMPORTED = 10  # Numba's import is most of the price, so after it the first limit is this many times lower.
+ONCE_IMPORTED = 25  # Numba's import is most of the price, so after it the first limit is this many times lower.
 INTERPRETED_SECONDS = 0.25
 
 HELPERS: set[FunctionType] = set()
@@ -38,7 +38,7 @@ class Kernel(Generic[_Arguments, _Result]):
     def __init__(self, function: Callable[_Arguments, _Result], reorder: bool, allocates: bool) -> None:
         update_wrapper(self, function)
         self._function = function
-        self._options = {"reorder": reorder, "allocates": allocates}
+        self._reorder, self._allocates = reorder, allocates
         self._compiled: Callable[_Arguments, _Result] | None = None
         self._seconds_interpreted = 0.0
 
@@ -48,7 +48,7 @@ class Kernel(Generic[_Arguments, _Result]):
         if self._compiled is None:
             from sojourn._jit.compiler import compile_kernel
 
-            dispatcher = compile_kernel(cast(FunctionType, self._function), **self._options)
+            dispatcher = compile_kernel(cast(FunctionType, self._function), reorder=self._reorder, allocates=self._allocates)
             self._compiled = vars(self).setdefault("_dispatcher", dispatcher)  # Racing threads agree on one.
         return self._compiled
 

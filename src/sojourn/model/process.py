@@ -178,8 +178,11 @@ class Model:
         if isinstance(reward, Real):
             if not abs(float(reward)) <= LARGEST_REWARD:
                 raise ModelError(f"The reward must be a number within ±{LARGEST_REWARD:g}, not {reward}.")
-            per_state = np.where(self.is_terminal, 0.0, float(reward))
-            return RewardStream.on_choices(np.repeat(per_state, np.diff(self.dynamics.first_choice)))
+            rewards = np.zeros(self.dynamics.n_choices)
+            if reward:
+                rewards[:] = reward
+                rewards[self.dynamics.first_choice[:-1][self.is_terminal]] = 0
+            return RewardStream.on_choices(rewards)
         if reward is not None:
             if not isinstance(reward, str) or reward not in self.rewards:
                 raise unknown("reward stream", reward, self.rewards)

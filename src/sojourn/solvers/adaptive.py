@@ -52,7 +52,7 @@ def adaptive(
             sweeps_suffice = _follow(equations, rows, backup, residual, factor)
             goal.centre(values)
         else:
-            corrector = corrector or _Corrector(equations, rows, goal, in_order, ends, wary)
+            corrector = corrector or _Corrector(equations, rows, choices, goal, in_order, ends, wary)
             corrector.correct(backup, verdict.error, residual, factor)
 
 
@@ -60,10 +60,19 @@ class _Corrector:
     """The steps for a chain that mixes too slowly for plain sweeps, or is small enough to solve outright."""
 
     def __init__(
-        self, equations: Equations, rows: PolicyMatrix, goal: Goal, in_order: bool, ends: bool, wary: bool
+        self,
+        equations: Equations,
+        rows: PolicyMatrix,
+        choices: Indices,
+        goal: Goal,
+        in_order: bool,
+        ends: bool,
+        wary: bool,
     ) -> None:
         self._equations, self._rows, self._goal, self._in_order, self._wary = equations, rows, goal, in_order, wary
-        self._ladder = None if is_small(equations.size) else Ladder(equations, rows, in_order)
+        # If elimination fails on a large driven chain, what follows is hundreds of sweeps.
+        effort = 4 if in_order and equations.size > 20_000 and _is_driven(equations, choices) else 1
+        self._ladder = None if is_small(equations.size) else Ladder(equations, rows, in_order, effort)
         self._damping = Damping(0.0 if equations.discount < 1 else LEAST if ends else IF_EXACT, equations.size)
         self._has_choices = equations.n_choices > equations.size
         self._exact, self._sweeps = True, 0

@@ -16,7 +16,7 @@ from sojourn.errors import ModelError, unknown
 from sojourn.model import Model, Policy, TimedPolicy
 from sojourn.model.policy import PolicyLike, as_policy
 from sojourn.solvers.average import solve_average
-from sojourn.solvers.bellman import Equations
+from sojourn.solvers.bellman import FIRST_BEST, Equations
 from sojourn.solvers.certificates import Bracket
 from sojourn.solvers.discounted import cancellation, solve_discounted
 from sojourn.solvers.driver import MOST_ITERATIONS, Run
@@ -113,9 +113,12 @@ def _stationary(
     if policy is not None:
         model = model.under(policy)
         stream = model.stream(0 if isinstance(criterion, Reach) else question.reward)
-    rewards, magnitudes = question.signed(stream)
     endless = None
-    if isinstance(criterion, Discounted):
+    if isinstance(criterion, Reach):
+        assert question.target is not None
+        bracket = solve_reach(model.dynamics, question.target, question.ended, question.sign, run)
+    elif isinstance(criterion, Discounted):
+        rewards, magnitudes = question.signed(stream)
         start = None if warm_start is None else question.sign * _starting_values(question, warm_start)
         if question.temperature and policy is None:
             equations = Equations(model.dynamics, rewards, question.discount)
@@ -129,13 +132,10 @@ def _stationary(
         if np.count_nonzero(model.is_terminal):
             bracket.pin(model.is_terminal, 0)
     elif isinstance(criterion, Average):
-        bracket = solve_average(model.dynamics, rewards, magnitudes, run)
-    elif isinstance(criterion, Reach):
-        assert question.target is not None
-        bracket = solve_reach(model.dynamics, question.target, question.ended, question.sign, run)
+        bracket = solve_average(model.dynamics, *question.signed(stream), run)
     else:
         missing_pays = question.target is not None and not question.minimize and question.reward_range[0] == 0
-        bracket, endless = solve_total(model, rewards, magnitudes, question.target, missing_pays, run)
+        bracket, endless = solve_total(model, *question.signed(stream), question.target, missing_pays, run)
     policy = Policy.from_choices(model, bracket.choices) if policy is None else policy
     solution = Solution(question, *_in_users_sign(question, bracket), policy, given is None, method, run.history)
     if endless is None:
@@ -155,7 +155,7 @@ def _timed(question: Question, steps: int, policy: Policy | TimedPolicy | None, 
     horizon = Horizon(
         question.model,
         [
-            Equations(model.dynamics, rewards, question.discount)
+            Equations(model.dynamics, rewards, question.discount, tie=FIRST_BEST)
             for model, (rewards, _) in zip(models, signed, strict=True)
         ],
         max(cancellation(*each) for each in signed),

@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from sojourn._arrays import ROUNDOFF, Floats, Indices, Mask
+from sojourn._jit import kernel
 from sojourn.model.dynamics import Dynamics
-from sojourn.solvers.certificates import Bracket, padded_excess, proves_radius, shape
+from sojourn.solvers.certificates import Bracket, outwards, padded_excess, proves_radius, shape
 from sojourn.solvers.driver import Run
 from sojourn.solvers.goals import TINY, ResidualGoal
 from sojourn.solvers.linear.matrix import is_small
@@ -29,8 +30,17 @@ def arrive(task: Task, policy: Indices, tolerance: float, pointwise: bool, run: 
     reduced = reduce(task)
     values, radius, choices = _refine(reduced, tolerance, pointwise, task.capped, run)
     stopped = lift(task, reduced, choices, policy)
-    values = np.where(task.inside, values[reduced.of_state], task.payoffs)
-    return Bracket.around(values, radius[reduced.of_state], policy), stopped
+    bracket = Bracket(np.empty(len(policy)), np.empty(len(policy)), np.empty(len(policy)), policy)
+    _spread(reduced.of_state, values, radius, task.payoffs, bracket)
+    return bracket, stopped
+
+
+@kernel
+def _spread(of_state: Indices, values: Floats, radius: Floats, payoffs: Floats, bracket: Bracket) -> None:
+    for state, own in enumerate(of_state):
+        value = bracket.values[state] = values[own] if own else payoffs[state]
+        reach = outwards(value, radius[own]) if own else 0.0
+        bracket.lower[state], bracket.upper[state] = value - reach, value + reach
 
 
 def first_guess(reduced: Reduced) -> tuple[Floats, Indices]:
@@ -50,10 +60,11 @@ def _refine(
     relative = _MACHINE_PRECISION if small else max(tolerance / _EXPECTED_STEPS, _MACHINE_PRECISION)
     goal = ResidualGoal(relative, np.full(size, _FLOOR), pointwise)
     correction, choices = first_guess(reduced)
-    values, share, least_error = np.zeros(size), 1.0, np.inf
+    values: Floats | None = None
+    share, least_error = 1.0, np.inf
     for _ in range(_ROUNDS):
         settle(reduced, rewards, correction, choices, goal, run)
-        values = values + correction
+        values = correction if values is None else values + correction
         rewards = advantages = shape(dynamics, rewards, slack, correction)
         scale = np.abs(values) + TINY if pointwise else np.full(size, np.abs(values).max() + TINY)
         stretch = 0.0

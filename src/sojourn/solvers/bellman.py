@@ -15,6 +15,8 @@ from sojourn._parallel import blocks, run_all
 from sojourn.model.dynamics import Dynamics
 from sojourn.solvers.rows import ONE, Index, rounding, weighted_sum
 
+FIRST_BEST = math.nan
+"""As a `tie`, this never prefers the old choice."""
 RawExtremes: TypeAlias = tuple[float, float, float, float, int]
 NO_EXTREMES = (math.inf, -math.inf, math.inf, -math.inf, 0)
 
@@ -120,6 +122,8 @@ def _longest_row(first_transition: Indices) -> int:
 @helper
 def action_value(dynamics: Dynamics, rewards: Floats, discount: float, values: Floats, choice: Index) -> Any:
     start, stop = dynamics.first_transition[choice], dynamics.first_transition[np.uint64(choice) + ONE]
+    if start + ONE == stop:  # Sure moves are common, and the general loop would double their cost.
+        return rewards[choice] + discount * (dynamics.probabilities[start] * values[dynamics.successors[start]])
     return rewards[choice] + discount * weighted_sum(dynamics.probabilities, dynamics.successors, start, stop, values)
 
 
@@ -139,12 +143,14 @@ def _best_choice(
     best = -math.inf
     chosen = held = np.uint64(held)
     choice, end = np.uint64(dynamics.first_choice[state]), np.uint64(dynamics.first_choice[np.uint64(state) + ONE])
-    while choice < end:  # Unlike a range, this is not unrolled, which would only slow the short loops that are usual.
+    while True:  # Unlike a range, this is not unrolled, which would only slow the short loops that are usual.
         value = action_value(dynamics, rewards, discount, values, choice)
         if scores is not None:
             scores[choice] = value - drift
         chosen = choice if value > best else chosen
         best, choice = max(best, value), choice + ONE
+        if choice == end:
+            break
     if chosen != held:
         kept = action_value(dynamics, rewards, discount, values, held)
         if kept >= best - tie * abs(best):

@@ -16,6 +16,12 @@ _UNDERFLOW = 1e-305
 _SAFELY = 1 + 1e-6  # Covers the rounding of the error bounds themselves.
 
 
+@helper
+def outwards(value: Any, radius: Any) -> Any:
+    """A radius that still holds once it has been added to the value, with rounding."""
+    return radius * (1 + 8 * ROUNDOFF) + 8 * ROUNDOFF * abs(value)
+
+
 class Bracket(NamedTuple):
     """The best values lie between `lower` and `upper`, and the policy `choices` earns at least `lower`."""
 
@@ -27,7 +33,7 @@ class Bracket(NamedTuple):
     @classmethod
     def around(cls, values: Floats, radius: Floats | float, choices: Indices) -> Bracket:
         """Rounded outwards. A radius of zero marks an exact value."""
-        radius = np.where(radius, radius * (1 + 8 * ROUNDOFF) + 8 * ROUNDOFF * np.abs(values), 0)
+        radius = np.where(radius, outwards(values, radius), 0)
         return cls(values, values - radius, values + radius, choices)
 
     def pin(self, states: Mask, value: float) -> None:
@@ -35,8 +41,10 @@ class Bracket(NamedTuple):
         self.values[states] = self.lower[states] = self.upper[states] = value
 
     def clipped(self, least: float, most: float) -> Bracket:
-        values, lower, upper = (np.clip(array, least, most) for array in self[:3])
-        return Bracket(values, lower, upper, self.choices)
+        """In place."""
+        for array in (self.values, self.lower, self.upper):
+            np.clip(array, least, most, out=array)
+        return self
 
 
 def discounted_bracket(

@@ -42,6 +42,7 @@ class Pruner:
     def __init__(self, equations: Equations, choices: Indices) -> None:
         self._equations, self._choices = equations, choices
         self._scores: Floats | None = None
+        self._is_first = equations.start == 0
         if equations.start == 0 and _pays(equations):
             # For values of zero the scores are the rewards, which makes the first backup nearly free.
             self._scores, self._earlier, self._drift = np.empty(len(equations.rewards)), np.zeros(len(choices)), 0.0
@@ -50,16 +51,17 @@ class Pruner:
 
     def __call__(self, values: Floats, improved: Floats) -> Backup:
         equations = self._equations
+        first, self._is_first = self._is_first, False
+        if first and (self._scores is not None or equations.n_choices == len(values)) and not values.any():
+            best = np.take(equations.rewards, self._choices, out=improved)
+            least, most = float(best.min()), float(best.max())
+            return Backup(values, best, self._choices, Extremes(least, most, least, most, len(best)))
         if self._scores is None:
             return equations.back_up(values, improved, self._choices)
         rise = float(np.subtract(values, self._earlier, out=self._earlier).max())
         self._earlier[:], largest = values, max(float(values.max()), -float(values.min()))
         self._drift += equations.discount * rise
         self._drift += 4 * equations.rounding * (abs(self._drift) + largest)
-        if self._drift == largest == 0:
-            best = np.take(equations.rewards, self._choices, out=improved)
-            least, most = float(best.min()), float(best.max())
-            return Backup(values, best, self._choices, Extremes(least, most, least, most, len(best)))
         return _screened(equations, values, improved, self._choices, read_only(self._scores), self._drift, self._scores)
 
 

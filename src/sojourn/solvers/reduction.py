@@ -85,9 +85,8 @@ def reduce(task: Task) -> Reduced:
     opens = np.ones(len(members), bool)
     if task.merged is not None and task.merged.size:
         members, opens = _merge(members, task.merged)
-    of_state = np.zeros(dynamics.n_states, np.uint32)
-    of_state[members] = np.cumsum(opens, dtype=np.uint32)
-    size = int(np.count_nonzero(opens)) + 1
+    of_state, components = np.zeros(dynamics.n_states, np.uint32), np.empty(found.size + 1, np.uint32)
+    size = _number(members, opens, found.first, of_state, components)
 
     usable = allowed if task.merging is None else allowed & ~task.merging
     stops = int(np.count_nonzero(can_stop))
@@ -102,7 +101,6 @@ def reduce(task: Task) -> Reduced:
     rewritten = Dynamics.of(
         first_choice, first_transition[: kept + 1], room.successors[:filled], room.probabilities[:filled]
     )
-    components = np.append(of_state[members[found.first[:-1]]], np.uint32(size))
     return Reduced(
         rewritten,
         frozen(rewards[:kept]),
@@ -117,20 +115,36 @@ def reduce(task: Task) -> Reduced:
 
 def lift(task: Task, reduced: Reduced, choices: Indices, policy: Indices) -> Mask:
     """Write the reduced problem's `choices` into `policy`, and return the states that stop."""
-    origins = reduced.origins[choices]
-    stops = (origins == STOP)[reduced.of_state] & task.inside
-    leaving = origins[1:][origins[1:] != STOP]
-    policy[task.graph.choice_states[leaving]] = leaving
-    stopped = stops if task.can_stop is None else stops & task.can_stop
+    stopped, doors = np.zeros((2, len(policy)), bool)
+    _lift(task.graph.dynamics.first_choice, reduced.of_state, reduced.origins, choices, policy, stopped, doors)
+    if task.can_stop is not None:
+        stopped &= task.can_stop
     if task.merging is not None and task.merging.any():
-        if task.can_stop is not None:  # Only the best payoff of a merged set is the one that was chosen.
-            best = np.full(len(origins), -np.inf)
-            np.maximum.at(best, reduced.of_state[stopped], task.payoffs[stopped])
-            stopped &= task.payoffs == best[reduced.of_state]
-        doors = stopped.copy()
-        doors[task.graph.choice_states[leaving]] = True
-        task.graph.steer(policy, task.graph.may_reach(doors, task.merging), task.merging)
+        # Only the best payoff of a merged set is the one that was chosen.
+        best = np.full(len(choices), -np.inf)
+        np.maximum.at(best, reduced.of_state[stopped], task.payoffs[stopped])
+        stopped[stopped] = task.payoffs[stopped] == best[reduced.of_state[stopped]]
+        task.graph.steer(policy, task.graph.may_reach(doors | stopped, task.merging), task.merging)
     return stopped
+
+
+@kernel
+def _lift(
+    first_choice: Indices,
+    of_state: Indices,
+    origins: Indices,
+    choices: Indices,
+    policy: Indices,
+    stopped: Mask,
+    doors: Mask,
+) -> None:
+    """A door is a state that takes the choice of the reduced state that it belongs to."""
+    for state in range(len(policy)):
+        if of_state[state]:
+            origin = origins[choices[of_state[state]]]
+            stopped[state] = origin == STOP
+            doors[state] = first_choice[state] <= origin < first_choice[state + 1]
+            policy[state] = origin if doors[state] else policy[state]
 
 
 def _outwards(task: Task, allowed: Mask, found: Components, ends: Mask) -> Indices:
@@ -169,6 +183,19 @@ def _distribute(states: Indices, keys: Indices, first: Indices, result: Indices)
     for at, key in enumerate(keys):
         result[first[key]] = states[at]
         first[key] += 1
+
+
+@kernel
+def _number(members: Indices, opens: Mask, first_member: Indices, of_state: Indices, components: Indices) -> int:
+    """Give each member its new state, find where each component starts among those, and return their count."""
+    state = 0
+    for component in range(len(first_member) - 1):
+        components[component] = state + 1
+        for place in range(first_member[component], first_member[component + 1]):
+            state += int(opens[place])
+            of_state[members[place]] = state
+    components[len(components) - 1] = state + 1
+    return state + 1
 
 
 def _merge(members: Indices, merged: Components) -> tuple[Indices, Mask]:

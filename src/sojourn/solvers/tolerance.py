@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from sojourn.criteria import Reach, Total
+from sojourn._arrays import Floats
+from sojourn._jit import kernel
+from sojourn.criteria import FiniteHorizon, Reach, Total
 from sojourn.errors import NotConverged
 from sojourn.solvers.driver import Run
 from sojourn.solvers.goals import TINY
@@ -13,27 +15,40 @@ from sojourn.solvers.solution import Solution
 
 def require_tolerance(solution: Solution, run: Run) -> None:
     question, criterion = solution.question, solution.criterion
-    finite = slice(None) if solution.explanation is None else np.isfinite(solution.values)
-    values = solution.values[finite]
-    errors, sizes = np.maximum(solution.upper[finite] - values, values - solution.lower[finite]), np.abs(values)
-    if isinstance(criterion, Reach) or (isinstance(criterion, Total) and 0 in question.reward_range):
-        met = bool(np.all(errors <= run.tolerance * sizes + TINY))
-    else:
-        error, largest = errors.max(initial=0), sizes.max(initial=0)
-        met = error <= run.tolerance * largest + TINY or (largest <= error <= _allowed_around_zero(solution, run))
+    pointwise = isinstance(criterion, Reach) or (isinstance(criterion, Total) and 0 in question.reward_range)
+    error, largest, each_met = _measure(solution.values, solution.lower, solution.upper, run.tolerance)
+    met = each_met or (
+        not pointwise
+        and (error <= run.tolerance * largest + TINY or largest <= error <= _allowed_around_zero(solution, run))
+    )
     if not met:
         cause = "Floating point may not allow better for this model, so try a larger tol."
         if run.exhausted:
             cause = f"It stopped at the limit of {len(run.history):,} iterations."
         raise NotConverged(
-            f"The values are proven only to within {errors.max():.2g}, which misses the relative tolerance of "
+            f"The values are proven only to within {error:.2g}, which misses the relative tolerance of "
             f"{run.tolerance:g}. {cause}",
             solution,
         )
+
+
+@kernel
+def _measure(values: Floats, lower: Floats, upper: Floats, tolerance: float) -> tuple[float, float, bool]:
+    """The largest error and finite value, and whether each error is small beside its own value."""
+    error, largest, each_met = 0.0, 0.0, True
+    for state, value in enumerate(values):
+        if lower[state] != upper[state]:
+            own = max(upper[state] - value, value - lower[state])
+            own = own if own < np.inf else np.inf  # NaN too.
+            error, each_met = max(error, own), each_met & (own <= tolerance * abs(value) + TINY < np.inf)
+        largest = max(largest, abs(value) if abs(value) < np.inf else 0.0)
+    return error, largest, each_met
 
 
 def _allowed_around_zero(solution: Solution, run: Run) -> float:
     """If every value may be zero, only the rewards give a scale: those earned, or the rounding of the others."""
     magnitudes = np.abs(solution.question.streams[0].magnitude)
     earned = magnitudes[solution.policy.at(0).choices].max() if solution.question.steps != 0 else 0
+    if isinstance(solution.criterion, FiniteHorizon):
+        earned = max(earned, np.abs(solution.question.payoffs()).max())
     return float(max(run.tolerance * earned, 1e-13 * magnitudes.max()))

@@ -107,8 +107,8 @@ def _sweep_components(sweeping: _Sweeping, first: Indices, component: int, most_
                 break
             if sweep == most_sweeps:
                 return component, True
-            if sweep % 4 == 0 and not sweeping.goal.rises_only:  # Rises end suddenly, so there is no trend to read.
-                if distance * (distance / earlier) ** ((most_sweeps - sweep) / 4) > 1:
+            if sweep % 3 == 0 and not sweeping.goal.rises_only:  # Rises end suddenly, so there is no trend to read.
+                if distance * (distance / earlier) ** ((most_sweeps - sweep) / 3) > 1:
                     return component, True
                 earlier = distance
         component += 1

@@ -10,6 +10,7 @@ import numpy as np
 from sojourn._arrays import Indices, Mask, read_only
 from sojourn._jit import kernel
 from sojourn.model.dynamics import Dynamics
+from sojourn.solvers.rows import ONE
 
 
 class Region(NamedTuple):
@@ -40,9 +41,9 @@ class Graph:
 
     @cached_property
     def choice_states(self) -> Indices:
-        starts = np.zeros(self.dynamics.n_choices, np.uint32)
-        starts[self.dynamics.first_choice[1:-1]] = 1
-        return np.cumsum(starts, out=starts)
+        owners = np.empty(self.dynamics.n_choices, np.uint32)
+        _own(self.dynamics.first_choice, owners)
+        return owners
 
     @cached_property
     def _predecessors(self) -> _Predecessors:
@@ -79,8 +80,7 @@ class Graph:
 
     def choose(self, policy: Indices, choices: Mask) -> None:
         """Make `policy` take one of `choices` in each state that has one."""
-        taken = np.flatnonzero(choices)[::-1]
-        policy[self.choice_states[taken]] = taken
+        _choose(read_only(choices), self.choice_states, policy)
 
     def may_reach(self, goal: Mask, allowed: Mask) -> Region:
         """Where some policy reaches the goal with positive probability."""
@@ -137,9 +137,24 @@ def _reverse(dynamics: Dynamics, reverse: _Predecessors) -> None:
 
 
 @kernel
+def _own(first_choice: Indices, owners: Indices) -> None:
+    state = np.uint64(0)
+    for choice in range(len(owners)):
+        owners[choice] = state
+        state += np.uint64(first_choice[state + ONE] == choice + 1)
+
+
+@kernel
 def _gather(states: Mask, choice_states: Indices, choices: Mask) -> None:
     for choice in range(len(choices)):
         choices[choice] = states[choice_states[choice]]
+
+
+@kernel
+def _choose(choices: Mask, choice_states: Indices, policy: Indices) -> None:
+    for choice in range(len(choices) - 1, -1, -1):
+        if choices[choice]:
+            policy[choice_states[choice]] = choice
 
 
 @kernel

@@ -30,9 +30,9 @@ class _Eliminated(NamedTuple):
 
 
 class Elimination:
-    def __init__(self, matrix: Matrix) -> None:
-        self._matrix, size = matrix, matrix.size
-        room = min(4 * len(matrix.weights) + 20_000, 2**32 - 1)  # Memory that is never touched costs nothing.
+    def __init__(self, matrix: Matrix, effort: int = 1) -> None:
+        self._matrix, self._effort, size = matrix, effort, matrix.size
+        room = min(4 * effort * len(matrix.weights) + 20_000, 2**32 - 1)  # Memory that is never touched costs nothing.
         self._inflow, self._peeled, self._earlier, self._later, first, last = np.empty((6, size + 1), np.uint32)
         self._rows = _Eliminated(first, last, np.empty(room, np.uint32), np.empty(room), np.empty(size))
         self._sums = np.zeros(size)
@@ -41,7 +41,7 @@ class Elimination:
         """The x with A x = `right_side`, or None if the rows fill in."""
         matrix, solution = self._matrix, np.empty(len(right_side))
         peeled = self._peeled[: _peel(matrix, self._inflow, self._peeled)]
-        per_row = _BUDGET * len(matrix.weights) // max(matrix.size - len(peeled), 1)
+        per_row = self._effort * _BUDGET * len(matrix.weights) // max(matrix.size - len(peeled), 1)
         if not _eliminate(
             matrix, self._inflow, per_row, self._sums, self._earlier, self._later, self._rows, right_side, solution
         ):
