@@ -8,8 +8,10 @@ from sojourn.errors import ModelError, NotConverged
 from sojourn.model import MDP, MRP, Model, Policy, TimedPolicy
 
 if TYPE_CHECKING:
-    from sojourn import analysis, bandits, plots, problems
+    from sojourn import analysis, bandits, learning, plots, problems
+    from sojourn.analysis import analyze, cohort, estimate, explain, risk, simulate
     from sojourn.formats import read, read_policy, write, write_policy, write_table
+    from sojourn.learning import agents, learn
     from sojourn.solvers import Solution, evaluate, solve
 
 __all__ = [
@@ -26,13 +28,22 @@ __all__ = [
     "Solution",
     "TimedPolicy",
     "Total",
+    "agents",
     "analysis",
+    "analyze",
     "bandits",
+    "cohort",
+    "estimate",
     "evaluate",
+    "explain",
+    "learn",
+    "learning",
     "plots",
     "problems",
     "read",
     "read_policy",
+    "risk",
+    "simulate",
     "solve",
     "write",
     "write_policy",

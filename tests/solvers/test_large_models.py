@@ -161,3 +161,23 @@ def test_solving_after_a_fork(monkeypatch):
     child.start()
     child.join(60)
     assert child.exitcode == 0
+
+
+def lake(size, seed, slip):
+    """A slippery lake with a tenth of holes. Its safest policies can take 1e15 steps and more."""
+    holes = np.random.default_rng(seed).random(size * size) < 0.1
+    holes[0], holes[-1] = False, True
+    row, column = np.divmod(np.arange(size * size), size)
+    steps = [(0, 1), (1, 0), (0, -1), (-1, 0)]
+    eye = sparse.eye_array(size * size, format="csr")
+    moves = [eye[(row + down).clip(0, size - 1) * size + (column + right).clip(0, size - 1)] for down, right in steps]
+    slips = [(1 - 2 * slip) * moves[at] + slip * (moves[at - 1] + moves[at - 3]) for at in range(4)]
+    return sj.MDP(slips, np.stack([each[:, [-1]].toarray()[:, 0] for each in slips], axis=1), terminal=holes)
+
+
+@pytest.mark.parametrize(("size", "seed", "slip"), [(16, 17, 0.1), (20, 0, 0.1), (24, 1, 1 / 3), (25, 26, 0.1)])
+def test_slippery_lakes(size, seed, slip):
+    model = lake(size, seed, slip)
+    chances, totals = sj.solve(model, sj.Reach(size * size - 1)), sj.solve(model, sj.Total())
+    assert totals.values[:-1] == pytest.approx(chances.values[:-1], rel=2e-6)
+    assert sj.evaluate(model, totals.policy, chances.criterion).values == pytest.approx(chances.values, rel=3e-6)

@@ -163,3 +163,15 @@ def test_a_small_model_imports_no_compiler():
         "print({'numba', 'scipy', 'polars'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).strip() == "set()"
+
+
+def test_values_far_below_the_rewards_are_answered():
+    rare = sj.solve(sj.MRP([[1 - 1e-10, 1e-10], [0.5, 0.5]], [0, 1]), sj.Average())
+    assert rare.bounds(0)[0] <= 1e-10 / (0.5 + 1e-10) <= rare.bounds(0)[1] < 2.001e-10
+    survival = sj.solve(sj.MRP([[0.9, 0.1], [0, 1]], 0), sj.FiniteHorizon(200, terminal={0: 1}))
+    assert survival.value(0) == approx(0.9**200)
+
+
+def test_an_overflow_is_never_returned():
+    with pytest.raises(sj.NotConverged):
+        sj.solve(sj.MRP([[1, 1e-200, 0], [0, 1, 0], [0, 0, 1]], [1e150, 0, -1]), sj.Total())

@@ -24,4 +24,6 @@ def register() -> None:
         builder.call(instruction, [address, word(0), word(3), word(1)])  # Read, keep in every level, data.
 
     hint = intrinsic(lambda typing_context, array, index: (types.void(array, types.uintp), emit))
-    overload(prefetch, strict=False, jit_options={"forceinline": True})(lambda *types: lambda array, index: hint(array, index))
+    overload(prefetch, strict=False, jit_options={"forceinline": True})(
+        lambda *types: lambda array, index: hint(array, index)
+    )

@@ -48,7 +48,9 @@ class Kernel(Generic[_Arguments, _Result]):
         if self._compiled is None:
             from sojourn._jit.compiler import compile_kernel
 
-            dispatcher = compile_kernel(cast(FunctionType, self._function), reorder=self._reorder, allocates=self._allocates)
+            dispatcher = compile_kernel(
+                cast(FunctionType, self._function), reorder=self._reorder, allocates=self._allocates
+            )
             self._compiled = vars(self).setdefault("_dispatcher", dispatcher)  # Racing threads agree on one.
         return self._compiled
 

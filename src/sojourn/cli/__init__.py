@@ -1,7 +1,6 @@
 """The `sojourn` command. Each subcommand is the function `command` of the module with its name."""
 
 import importlib
-import importlib.util
 import io
 import sys
 from collections.abc import Sequence
@@ -44,7 +43,7 @@ def _overview(
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Solve Markov reward and decision processes with proven bounds, and run bandits."""
+    """Solve Markov reward and decision processes with proven bounds, run bandits, and learn from experience."""
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -56,8 +55,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     app.callback()(_overview)
     # Importing only the command that was asked for keeps start-up short.
     for name in [name for name in COMMANDS if [name] == arguments[:1]] or COMMANDS:
-        if importlib.util.find_spec(f"sojourn.cli.{name}"):
-            app.command(name)(importlib.import_module(f"sojourn.cli.{name}").command)
+        app.command(name)(importlib.import_module(f"sojourn.cli.{name}").command)
     try:
         app(arguments, prog_name="sojourn")
     except NotConverged as error:

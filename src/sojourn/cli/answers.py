@@ -36,6 +36,8 @@ class AnswerOptions:
             and any(Path(each).exists() and self.output.samefile(each) for each in inputs)
         ):
             raise ModelError(f"--output would overwrite the input {self.output}. Choose another name.")
+        if self.output and not self.output.resolve().parent.is_dir():
+            raise ModelError(f"{self.output}: No such file or directory.")
 
     def show(self, solution: Solution) -> None:
         model, stage = solution.model, solution.at(self.time)
@@ -63,7 +65,7 @@ def _print_states(solution: Solution, positions: list[int] | range) -> None:
     texts = len(columns)
     columns["value"] = [shown_value(solution, at) for at in positions]
     if isinstance(solution.criterion, Average):
-        blur = solution.question.tolerance * float(np.abs(solution.bias).max()) / 100
+        blur = solution.question.tolerance * float(np.abs(solution.bias).max())
         columns["bias"] = [
             supported(bias, bias - blur, bias + blur, 5) for bias in solution.bias[list(positions)].tolist()
         ]

@@ -58,12 +58,17 @@ class CriterionOptions:
         if self.reach:
             return Reach(_target(self.reach), _target(self.avoid), self.within)
         if self.steps is not None:
-            return FiniteHorizon(
-                self.steps, discount, assignments(self.payoff, "--payoff") or None, temperature=temperature
-            )
+            return FiniteHorizon(self.steps, discount, _payoffs(self.payoff), temperature=temperature)
         if kind == "discount":
             return Discounted(discount, temperature=temperature)
         return Average() if self.average else Total(_target(self.until))
+
+
+def _payoffs(texts: list[str] | None) -> dict[str, float] | None:
+    try:
+        return {state: float(number) for state, number in assignments(texts, "--payoff").items()} or None
+    except ValueError as error:
+        raise ModelError(f"--payoff takes STATE=NUMBER, and what follows = must be a number: {error}") from None
 
 
 def _target(names: list[str] | None) -> str | list[str] | None:

@@ -8,12 +8,11 @@ from typing import Annotated, Any
 import numpy as np
 import typer
 
+from sojourn.model.display import plain
+
+__all__ = ["AsJson", "plain", "print_json", "print_table"]
+
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON instead of a table.")]
-
-
-def plain(text: object) -> str:
-    """Users' text with its control characters spelled out, so that it cannot steer a terminal."""
-    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in str(text))
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> None:

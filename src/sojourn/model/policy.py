@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from itertools import islice
 from numbers import Real
 from typing import TYPE_CHECKING, Any, TypeAlias
@@ -172,10 +173,14 @@ class TimedPolicy:
 def as_policy(model: Model, rule: PolicyLike | TimedPolicy | None) -> Policy | TimedPolicy:
     """Like `Policy`, except that a list of mappings has one rule per time."""
     if isinstance(rule, TimedPolicy):
-        return TimedPolicy.on_demand(rule.steps, lambda time: Policy(model, rule.at(time)))
+        return TimedPolicy.on_demand(rule.steps, partial(_rule_at, model, rule))
     if isinstance(rule, list | tuple) and rule and all(isinstance(each, Mapping) for each in rule):
         return TimedPolicy(model, rule)
     return Policy(model, rule)
+
+
+def _rule_at(model: Model, policy: TimedPolicy, time: int) -> Policy:
+    return Policy(model, policy.at(time))
 
 
 def same_choices(one: Model, other: Model) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -83,7 +83,7 @@ def evaluate(
 def _answer(
     question: Question, policy: Policy | TimedPolicy | None, method: str, warm_start: Any, max_iterations: int
 ) -> Solution:
-    if not (isinstance(max_iterations, int) and max_iterations > 0):
+    if not (isinstance(max_iterations, int | np.integer) and max_iterations > 0):
         raise ModelError(f"max_iterations must be a positive whole number, not {max_iterations!r}.")
     names = ["auto"]
     if question.steps is not None:
@@ -182,7 +182,7 @@ def _in_users_sign(question: Question, bracket: Bracket) -> tuple[Floats, Floats
 
 
 def _starting_values(question: Question, given: Any) -> Floats:
-    if isinstance(given, Mapping):
+    if isinstance(given, Policy):
         given = evaluate(question.model, given, question.criterion, question.reward, minimize=question.minimize)
     if isinstance(given, Solution):
         given = np.nan_to_num(given.values, posinf=0, neginf=0)

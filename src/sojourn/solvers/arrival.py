@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from sojourn._arrays import ROUNDOFF, Floats, Indices, Mask
@@ -12,12 +14,21 @@ from sojourn.solvers.driver import Run
 from sojourn.solvers.goals import TINY, ResidualGoal
 from sojourn.solvers.linear.matrix import is_small
 from sojourn.solvers.reduction import Reduced, Task, lift, reduce
+from sojourn.solvers.rows import rounding
 from sojourn.solvers.topological import estimate, settle
 
 _ROUNDS = 4
 _EXPECTED_STEPS = 1e3  # A first guess at how much a residual is amplified. A wrong one costs another round.
 _MACHINE_PRECISION = 64 * ROUNDOFF
 _FLOOR = 1e-300
+
+
+class _Estimate(NamedTuple):
+    values: Floats
+    radius: Floats
+    choices: Indices
+    ceiling: float | None
+    """If not None, the radius holds only downwards, and this is the upper bound."""
 
 
 def arrive(task: Task, policy: Indices, tolerance: float, pointwise: bool, run: Run) -> tuple[Bracket, Mask]:
@@ -28,10 +39,18 @@ def arrive(task: Task, policy: Indices, tolerance: float, pointwise: bool, run: 
     if not task.inside.any():
         return Bracket(task.payoffs.copy(), task.payoffs.copy(), task.payoffs.copy(), policy), task.inside
     reduced = reduce(task)
-    values, radius, choices = _refine(reduced, tolerance, pointwise, task.capped, run)
+    with np.errstate(all="ignore"):  # Whatever overflows fails the certificate.
+        values, radius, choices, ceiling = _refine(reduced, tolerance, pointwise, task.capped, run)
     stopped = lift(task, reduced, choices, policy)
     bracket = Bracket(np.empty(len(policy)), np.empty(len(policy)), np.empty(len(policy)), policy)
     _spread(reduced.of_state, values, radius, task.payoffs, bracket)
+    if ceiling is not None:
+        unknown = ~np.isfinite(bracket.values + bracket.lower)
+        bracket.values[~np.isfinite(bracket.values)], bracket.lower[unknown], bracket.upper[task.inside] = (
+            0,
+            -np.inf,
+            ceiling,
+        )
     return bracket, stopped
 
 
@@ -50,9 +69,7 @@ def first_guess(reduced: Reduced) -> tuple[Floats, Indices]:
     return values, choices
 
 
-def _refine(
-    reduced: Reduced, tolerance: float, pointwise: bool, capped: bool, run: Run
-) -> tuple[Floats, Floats, Indices]:
+def _refine(reduced: Reduced, tolerance: float, pointwise: bool, capped: bool, run: Run) -> _Estimate:
     """Solve, bound the error, and while that is too large solve for the error as a problem of its own."""
     dynamics, rewards, slack = reduced.dynamics, reduced.rewards, reduced.slack
     size, small = dynamics.n_states, is_small(dynamics.n_states)
@@ -61,45 +78,62 @@ def _refine(
     goal = ResidualGoal(relative, np.full(size, _FLOOR), pointwise)
     correction, choices = first_guess(reduced)
     values: Floats | None = None
-    share, least_error = 1.0, np.inf
+    share, least_error, ceiling = 1.0, np.inf, 1.0 if capped else np.inf
     for _ in range(_ROUNDS):
         settle(reduced, rewards, correction, choices, goal, run)
-        values = correction if values is None else values + correction
-        rewards = advantages = shape(dynamics, rewards, slack, correction)
+        total = correction if values is None else values + correction
+        if values is not None and not np.isfinite(total).all():
+            break
+        values, rewards = total, shape(dynamics, rewards, slack, correction)
         scale = np.abs(values) + TINY if pointwise else np.full(size, np.abs(values).max() + TINY)
-        stretch = 0.0
-        if capped:
-            advantages, stretch = _without_rivals_near_one(dynamics, rewards, values, choices, wanted / 4)
+        near = values >= ceiling * (1 - wanted / 4)
+        advantages = _without_rivals(dynamics, rewards, choices, near) if near.any() else rewards
         radius, residual = _radius(reduced, advantages, slack, choices, scale, share, 0 if small else wanted / 2, run)
-        if stretch:
-            radius += stretch * (values + radius)
-        with np.errstate(over="ignore"):
-            error = float((radius / scale).max())
-        if not error > 2 * least_error:
-            best = values, radius, choices.copy()
+        if near.any():
+            radius += (max(ceiling / values[near].min() - 1, 0) + 8 * ROUNDOFF) * (values + radius)
+        error = float(np.nan_to_num(radius / scale, nan=np.inf, posinf=np.inf).max())
+        if error <= 2 * least_error:
+            best = _Estimate(values, radius, choices.copy(), ceiling if error == np.inf else None)
+            if error == np.inf:
+                last_failure = rewards, slack.copy(), scale
         if error <= wanted / 1.1 or least_error / 2 < error < np.inf or run.exhausted:
             break
+        if error == np.inf:
+            ceiling = min(ceiling, _ceiling(reduced))
         least_error = min(error, least_error)
         shortfall = min(max(wanted / error / 8, 1e-6), 0.1)
         share = max(share * shortfall, 1e-9)
         allowed = residual * (1e-6 if small else shortfall) * scale + _FLOOR
         goal, correction = ResidualGoal(_MACHINE_PRECISION, allowed, pointwise), np.zeros(size)
-    return best
+    if best.ceiling is None:
+        return best
+    # Nothing rules out a better policy, but what this one earns can still be proven.
+    rewards, slack, scale = last_failure
+    own = _without_rivals(dynamics, rewards, best.choices, np.ones(size, bool))
+    return best._replace(radius=_radius(reduced, own, slack, best.choices, scale, 1e-3, 0, run)[0], ceiling=ceiling)
 
 
-def _without_rivals_near_one(
-    dynamics: Dynamics, advantages: Floats, values: Floats, choices: Indices, nearness: float
-) -> tuple[Floats, float]:
-    """Where a probability is nearly 1, choices tie and can stall for ages, but none can beat 1.
+def _ceiling(reduced: Reduced) -> float:
+    """No value exceeds the most that a choice earns per chance of ending, if no reward is negative."""
+    if reduced.rewards.min() < 0:
+        return np.inf
+    ending = reduced.dynamics.expected((reduced.dynamics.successors == 0).astype(float))
+    earning = reduced.rewards > 0
+    ratios = ((reduced.rewards + reduced.slack)[earning] / ending[earning]) * (
+        1 + 4 * rounding(reduced.dynamics.row_lengths().max())
+    )
+    return float(ratios.max(initial=TINY))
 
-    So those states need check only the choice taken, if all upper bounds are then stretched by the share returned.
+
+def _without_rivals(dynamics: Dynamics, advantages: Floats, choices: Indices, states: Mask) -> Floats:
+    """So that in `states` only the choice taken is checked.
+
+    Near a ceiling, choices tie and can stall for ages, but none can pass it. Leaving them out is sound if all
+    upper bounds are then stretched until those of `states` reach the ceiling.
     """
-    near = values >= 1 - nearness
-    if not near.any():
-        return advantages, 0.0
-    screened = np.where(np.repeat(near, np.diff(dynamics.first_choice)), -1.0, advantages)
+    screened = np.where(np.repeat(states, np.diff(dynamics.first_choice)), -1e300, advantages)
     screened[choices] = advantages[choices]
-    return screened, max(1 / float(values[near].min()) - 1, 0) + 8 * ROUNDOFF
+    return screened
 
 
 def _radius(

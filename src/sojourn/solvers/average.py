@@ -21,9 +21,16 @@ def solve_average(dynamics: Dynamics, rewards: Floats, magnitudes: Floats, run: 
     graph, policy = Graph(dynamics), dynamics.first_choice[:-1].copy()
     everything = np.ones(dynamics.n_choices, bool)
     found, staying = end_components(graph, everything)
-    gains = best_gains(graph, found, staying, rewards, magnitudes, policy, run.tolerance / 2, run)
-    settled = policy.copy()
-    bracket, stopped = _choose_component(graph, everything, found, staying, gains, policy, run)
+    tolerance = run.tolerance / 2
+    for _ in range(2):
+        gains = best_gains(graph, found, staying, rewards, magnitudes, policy, tolerance, run)
+        settled = policy.copy()
+        bracket, stopped = _choose_component(graph, everything, found, staying, gains, policy, run)
+        # The accuracy was relative to the largest gain, which may be a loss that the policy avoids.
+        shrunk = np.abs(bracket.values).max() / (np.abs(gains.middle()).max() or 1)
+        if shrunk > 0.9 or (bracket.upper - bracket.values).max() <= run.tolerance * np.abs(bracket.values).max():
+            break
+        tolerance *= shrunk / 2
     policy[stopped] = settled[stopped]
     if dynamics.n_choices == dynamics.n_states or stopped.all():
         return bracket
@@ -64,7 +71,10 @@ def _choose_component(
     payoffs = found.spread(gains.middle())
     task = Task(graph, np.ones(size, bool), allowed, nothing, nothing, payoffs, within, found, staying)
     bracket, stopped = arrive(task, policy, run.tolerance / 4, False, run)
-    radius = bracket.upper - bracket.values + (gains.upper - gains.lower).max() / 2
+    radius = (
+        np.maximum(bracket.upper - bracket.values, bracket.values - bracket.lower)
+        + (gains.upper - gains.lower).max() / 2
+    )
     return Bracket.around(bracket.values, radius, policy), stopped
 
 

@@ -8,8 +8,10 @@ import numpy as np
 
 from sojourn._arrays import Floats
 
-LEAST, IF_EXACT, IF_INEXACT = 1e-15, 1e-7, 1e-3
-"""Where the strength starts: if every policy ends, if policies are solved exactly, and if they are not."""
+IF_ENDING, IF_EXACT, IF_INEXACT = 1e-200, 1e-7, 1e-3
+"""Where the strength starts: if policies are solved exactly and all end, if they may not end, and if inexactly."""
+LEAST = 1e-15
+"""Any less is lost in the rounding of a diagonal."""
 
 _STEP = 30
 
@@ -28,7 +30,7 @@ class Damping:
 
     def apply(self, residual: Floats, error: float, move: bool) -> bool:
         """Take the pull out of `residual`, unless the anchor moves, as it must if told to. Say whether it did."""
-        if not self.strength:
+        if self.strength <= IF_ENDING:
             return False
         pull = self.strength * self._from_anchor
         size = float(np.abs(pull).max())
@@ -36,7 +38,7 @@ class Damping:
             residual[:] = pull
             return False
         if 4 * size > error > self._error_at_anchor / _STEP:
-            self.strength = max(self.strength / _STEP, LEAST)
+            self.strength = max(self.strength / _STEP, min(self.strength, LEAST))
         self._error_at_anchor = error
         self._from_anchor.fill(0)
         return True

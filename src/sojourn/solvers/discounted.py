@@ -7,10 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from sojourn._arrays import ROUNDOFF, Floats, Indices
-from sojourn.solvers.adaptive import FarToTravel, adaptive
+from sojourn.solvers.adaptive import adaptive
 from sojourn.solvers.arrival import arrive, first_guess
 from sojourn.solvers.bellman import Backup, Equations
 from sojourn.solvers.certificates import Bracket, discounted_bracket
+from sojourn.solvers.corrector import FarToTravel
 from sojourn.solvers.driver import Run
 from sojourn.solvers.goals import TINY, Goal, ResidualGoal, SpanGoal
 from sojourn.solvers.graph import Graph

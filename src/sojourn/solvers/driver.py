@@ -50,7 +50,9 @@ class Run:
 
     def drive(self, equations: Equations, steps: Steps, goal: Goal) -> Backup:
         """Stop a method at the goal, at the limit, or when its error no longer falls. Return its last backup."""
-        patience = 100 + 2 * min(equations.size, 5000)
+        patience = (
+            100 + 2 * min(equations.size, 5000) if equations.discount < 1 else 50 + math.isqrt(equations.size) // 2
+        )
         backup, least_error, least_residual, idle = next(steps), math.inf, math.inf, 0.0
         while True:
             verdict = goal.judge(equations, backup)

@@ -46,11 +46,13 @@ def best_gains(
     dynamics, states, origins = _restrict(graph, found, staying)
     rewards, starts = rewards[origins], found.first[:-1]
     slack = rounding(dynamics.row_lengths()) * np.abs(magnitudes[origins])
+    least = np.minimum.reduceat(rewards - slack, dynamics.first_choice[starts])
+    most_possible = np.maximum.reduceat(rewards + slack, dynamics.first_choice[starts])
     tolerance = 0 if is_small(len(states)) else tolerance
     potential, choices = np.zeros(graph.dynamics.n_states), dynamics.first_choice[:-1].copy()
     width = np.inf
     for _ in range(_ROUNDS):
-        goal = GainGoal(found.first, 0.8 * tolerance, 0.0)
+        goal = GainGoal(found.first, 0.8 * tolerance)
         correction = iterate(Equations(dynamics, rewards, 1.0), np.zeros(len(states)), choices, goal, run).values
         rewards = shape(dynamics, rewards, slack, correction)
         potential[states] += correction
@@ -62,7 +64,7 @@ def best_gains(
         if width <= max(enough, 8 * slack[choices].max()) or width > earlier / 2 or run.exhausted:
             break
     policy[states] = choices if isinstance(origins, slice) else origins[choices]
-    return Gains(lower, upper, potential)
+    return Gains(np.maximum(lower, least), np.minimum(upper, most_possible), potential)
 
 
 def _restrict(graph: Graph, found: Components, staying: Mask) -> tuple[Dynamics, Indices, Indices | slice]:

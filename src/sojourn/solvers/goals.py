@@ -69,9 +69,9 @@ class SpanGoal:
 class GainGoal:
     """For closed groups of states, each from an offset in `first`: in each, the residual brackets the gain."""
 
-    def __init__(self, first: Indices, relative: float, absolute: float) -> None:
+    def __init__(self, first: Indices, relative: float) -> None:
         self._starts, self._sizes = first[:-1].astype(np.int64), np.diff(first).astype(np.int64)
-        self._relative, self._absolute = relative, absolute
+        self._relative = relative
         self.ignores_shift = len(self._starts) == 1
 
     def judge(self, equations: Equations, backup: Backup) -> Verdict:
@@ -83,7 +83,7 @@ class GainGoal:
             error = float(spans.max()) / 2
         largest = max(high, -low)
         noise = equations.rounding / 4 * (max(most, -least) + largest)
-        return Verdict(error, _ratio(error, max(self._relative * largest + self._absolute, noise)))
+        return Verdict(error, _ratio(error, max(self._relative * largest, noise)))
 
     def residual(self, equations: Equations, backup: Backup, error: float) -> Floats:
         residual = backup.improved - backup.values

@@ -38,6 +38,8 @@ class Question:
             )
         if not (isinstance(tolerance, float | Real) and 0 < tolerance < 1):
             raise ModelError(f"The tolerance must be a number between 0 and 1, not {tolerance!r}.")
+        if not (minimize is None or isinstance(minimize, bool | np.bool_)):
+            raise ModelError(f"minimize must be True, False or None, not {minimize!r}.")
         self.criterion = Total() if isinstance(criterion, Discounted) and criterion.discount == 1 else criterion
         self.discount = float(getattr(criterion, "discount", 1))
         self.temperature = float(getattr(criterion, "temperature", 0))

@@ -61,6 +61,8 @@ class Reduced(NamedTuple):
     """Where each strongly connected component starts."""
     cyclic: bool
     always_ends: bool
+    stubborn: set[int]
+    """The first states of the components that iterative methods could not solve."""
 
 
 class _Source(NamedTuple):
@@ -110,6 +112,7 @@ def reduce(task: Task) -> Reduced:
         components,
         task.cyclic,
         task.discount < 1 or not task.cyclic,
+        set(),
     )
 
 

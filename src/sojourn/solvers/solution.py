@@ -67,7 +67,8 @@ class Solution:
     def errors(self) -> Floats:
         """The most that each value can be off. An infinite value is exact."""
         with np.errstate(invalid="ignore"):
-            return frozen(np.fmax(np.fmax(self.upper - self.values, self.values - self.lower), 0))
+            errors = np.maximum(self.upper - self.values, self.values - self.lower)
+        return frozen(np.where(self.lower == self.upper, 0, np.nan_to_num(errors, nan=np.inf, posinf=np.inf)))
 
     @property
     def error_bound(self) -> float:

@@ -18,11 +18,12 @@ def require_tolerance(solution: Solution, run: Run) -> None:
     pointwise = isinstance(criterion, Reach) or (isinstance(criterion, Total) and 0 in question.reward_range)
     error, largest, each_met = _measure(solution.values, solution.lower, solution.upper, run.tolerance)
     met = each_met or (
-        not pointwise
-        and (error <= run.tolerance * largest + TINY or largest <= error <= _allowed_around_zero(solution, run))
+        not pointwise and (error <= run.tolerance * largest + TINY or _is_negligible(solution, error, largest))
     )
     if not met:
         cause = "Floating point may not allow better for this model, so try a larger tol."
+        if not error < 0.1 * largest:
+            cause = "A policy that is best, or nearly, probably runs for over 1e15 steps. Try a discount just below 1."
         if run.exhausted:
             cause = f"It stopped at the limit of {len(run.history):,} iterations."
         raise NotConverged(
@@ -45,10 +46,12 @@ def _measure(values: Floats, lower: Floats, upper: Floats, tolerance: float) -> 
     return error, largest, each_met
 
 
-def _allowed_around_zero(solution: Solution, run: Run) -> float:
-    """If every value may be zero, only the rewards give a scale: those earned, or the rounding of the others."""
-    magnitudes = np.abs(solution.question.streams[0].magnitude)
-    earned = magnitudes[solution.policy.at(0).choices].max() if solution.question.steps != 0 else 0
+def _is_negligible(solution: Solution, error: float, largest: float) -> bool:
+    """Values far below the rewards cannot be the scale: then it is 1e-7 of those, or all if the values may be zero."""
+    question = solution.question
+    sizes = [np.abs(stream.magnitude) for stream in question.streams]
+    earned = max(each[solution.policy.at(0).choices].max() for each in sizes) if question.steps != 0 else 0
     if isinstance(solution.criterion, FiniteHorizon):
-        earned = max(earned, np.abs(solution.question.payoffs()).max())
-    return float(max(run.tolerance * earned, 1e-13 * magnitudes.max()))
+        earned = max(earned, np.abs(question.payoffs()).max())
+    around_zero = max(question.tolerance * earned, 1e-13 * max(each.max() for each in sizes))
+    return bool(error <= question.tolerance * 1e-7 * earned * (question.steps or 1) or largest <= error <= around_zero)

@@ -11,8 +11,9 @@ import numpy as np
 from sojourn._arrays import Floats, Indices, read_only
 from sojourn._jit import helper, kernel
 from sojourn.model.dynamics import Dynamics
-from sojourn.solvers.adaptive import FarToTravel, adaptive
+from sojourn.solvers.adaptive import adaptive
 from sojourn.solvers.bellman import Equations, relax
+from sojourn.solvers.corrector import FarToTravel
 from sojourn.solvers.driver import Run
 from sojourn.solvers.goals import ResidualGoal
 from sojourn.solvers.linear.matrix import is_small
@@ -37,7 +38,16 @@ def settle(reduced: Reduced, rewards: Floats, values: Floats, choices: Indices, 
             continue
         end = max(component + 1, int(np.searchsorted(first, first[component] + _BATCH, side="right")) - 1)
         equations = Equations(dynamics, rewards, 1.0, int(first[component]), int(first[end]), goal.relative / 4)
-        method = partial(adaptive, equations, values, choices, goal, in_order=True, ends=reduced.always_ends)
+        method = partial(
+            adaptive,
+            equations,
+            values,
+            choices,
+            goal,
+            in_order=True,
+            ends=reduced.always_ends,
+            stubborn=reduced.stubborn,
+        )
         try:
             run.drive(equations, method(wary=True), goal)
         except FarToTravel:

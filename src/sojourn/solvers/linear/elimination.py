@@ -17,6 +17,7 @@ from sojourn.solvers.rows import signed, weighted_sum
 
 # Operations per entry of the matrix: at the outset, and in all. Iterating would cost about as much as the second.
 _ADVANCE, _BUDGET = 4, 25
+_NEARBY = 8
 
 
 class _Eliminated(NamedTuple):
@@ -30,9 +31,12 @@ class _Eliminated(NamedTuple):
 
 
 class Elimination:
-    def __init__(self, matrix: Matrix, effort: int = 1) -> None:
+    def __init__(self, matrix: Matrix, effort: float = 1) -> None:
+        """`effort` multiplies what it may cost."""
         self._matrix, self._effort, size = matrix, effort, matrix.size
-        room = min(4 * effort * len(matrix.weights) + 20_000, 2**32 - 1)  # Memory that is never touched costs nothing.
+        room = (
+            int(min(4 * effort * len(matrix.weights), max(4 * len(matrix.weights), 5e7), 2**32 - 1e5)) + 20_000
+        )  # Memory that is never touched costs nothing.
         self._inflow, self._peeled, self._earlier, self._later, first, last = np.empty((6, size + 1), np.uint32)
         self._rows = _Eliminated(first, last, np.empty(room, np.uint32), np.empty(room), np.empty(size))
         self._sums = np.zeros(size)
@@ -41,7 +45,7 @@ class Elimination:
         """The x with A x = `right_side`, or None if the rows fill in."""
         matrix, solution = self._matrix, np.empty(len(right_side))
         peeled = self._peeled[: _peel(matrix, self._inflow, self._peeled)]
-        per_row = self._effort * _BUDGET * len(matrix.weights) // max(matrix.size - len(peeled), 1)
+        per_row = int(self._effort * _BUDGET * len(matrix.weights)) // max(matrix.size - len(peeled), 1)
         if not _eliminate(
             matrix, self._inflow, per_row, self._sums, self._earlier, self._later, self._rows, right_side, solution
         ):
@@ -92,28 +96,36 @@ def _eliminate(
             continue
         columns, weights, start, stop = matrix.columns, matrix.weights, matrix.first[row], matrix.last[row]
         allowance += per_row
-        total, leak, share, n_earlier, n_later = right_side[row], matrix.leak[row], 1.0, 0, 0
+        total, leak, share = right_side[row], matrix.leak[row], 1.0
+        n_earlier = n_later = pending = 0
+        other = -1
         while True:
             for at in range(np.uint64(start), np.uint64(stop)):
                 column, weight = columns[at], share * weights[at]
                 if column != row and weight > 0:
                     if sums[column] == 0 and column < row:
                         earlier[n_earlier] = column
-                        n_earlier += 1
+                        n_earlier, pending = n_earlier + 1, pending + 1
                     elif sums[column] == 0:
                         later[n_later] = column
                         n_later += 1
                     sums[column] += weight
-            allowance -= signed(stop) - signed(start) + n_earlier // 4
+            allowance -= signed(stop) - signed(start)
             if allowance < 0 or filled + n_later > len(rows.weights):
                 return False
-            if n_earlier == 0:
+            if pending == 0:
                 break
-            lowest = 0
-            for place in range(1, n_earlier):
-                lowest = place if earlier[place] < earlier[lowest] else lowest
-            n_earlier -= 1
-            other, earlier[lowest] = earlier[lowest], earlier[n_earlier]
+            # In a band the next row to substitute is close by. Otherwise search the list, dropping those done.
+            pending, nearby, other = pending - 1, other + _NEARBY, other + 1
+            while sums[other] == 0 and other < nearby:
+                other += 1
+            if sums[other] == 0:
+                listed, n_earlier, other = n_earlier, 0, row
+                for column in earlier[:listed]:
+                    earlier[n_earlier] = column
+                    other = min(other, signed(column)) if sums[column] else other
+                    n_earlier += sums[column] != 0
+                allowance -= listed // 2
             share, sums[other] = sums[other], 0
             total, leak = total + share * solution[other], leak + share * rows.leak[other]
             columns, weights, start, stop = rows.columns, rows.weights, rows.first[other], rows.last[other]

@@ -40,28 +40,16 @@ _GOOD_RUN = (0.1, 0.5, 0.9)  # The share of the residual that a run of steps on 
 class Ladder:
     """Climbs from incomplete LU to multigrid to a nearly complete LU, and remembers its rung for the next policy.
 
-    Exact elimination comes first if the states are `in_order`, and otherwise before multigrid. `effort` multiplies
-    what it may cost.
+    Unless the states are `in_order` already, it may renumber them, and tries exact elimination before multigrid.
     """
 
-    def __init__(
-        self, equations: Equations, rows: PolicyMatrix | None = None, in_order: bool = False, effort: int = 1
-    ) -> None:
+    def __init__(self, equations: Equations, rows: PolicyMatrix | None = None, in_order: bool = False) -> None:
         self._equations, self._rows, self._in_order = equations, rows or PolicyMatrix(equations), in_order
-        self._elimination = Elimination(self._rows.matrix, effort) if in_order else None
+        self._elimination: Elimination | None = None
         self._krylov = Krylov(equations.size, _MEMORY)
         self._rung = self._runs = self._stale = 0
         self._order: Indices | None = None
         self._precondition: Preconditioner | None = None
-
-    def solve_exactly(self, choices: Indices, damping: float, right_side: Floats) -> Floats | None:
-        """As `solve`, or None if this rung is not elimination."""
-        if self._elimination is None or self._order is not None:
-            return None
-        self._rows.update(choices, damping)
-        if (solution := self._elimination.solve(right_side)) is None:
-            self._elimination = None
-        return solution
 
     def solve(
         self,
