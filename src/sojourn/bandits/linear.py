@@ -7,14 +7,7 @@ from sojourn._jit import helper
 from sojourn._random import Stream, normal
 from sojourn.bandits.strategy import ByScore, Memory, average
 from sojourn.learning.parameters import NON_NEGATIVE, POSITIVE, check_numbers
-
-
-@helper
-def dot(left: Floats, right: Floats) -> float:
-    total = 0.0
-    for index in range(len(left)):
-        total += left[index] * right[index]
-    return total
+from sojourn.learning.vectors import dot
 
 
 @helper

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 from sojourn._arrays import Floats
 from sojourn._jit.records import Record, set_field
 from sojourn._random import Stream, normal, uniform
-from sojourn.bandits.linear import dot
 from sojourn.bandits.strategy import MOST_ARMS, MOST_FEATURES
 from sojourn.errors import ModelError
 from sojourn.learning.parameters import (
@@ -20,6 +19,7 @@ from sojourn.learning.parameters import (
     number,
     whole_number,
 )
+from sojourn.learning.vectors import dot
 
 
 class World(NamedTuple):

@@ -27,12 +27,13 @@ def learning_curves(
     measures = [measures] if isinstance(measures, str) else measures
     figure, panels = new_figure(len(measures), title)
     for axes, measure in zip(panels, measures, strict=True):
-        lines = [_draw(axes, run, measure, level, position) for position, run in enumerate(named.values())]
+        lines = [draw_run(axes, run, measure, level, position) for position, run in enumerate(named.values())]
     add_legend(figure, lines, list(map(str, named)))
     return figure
 
 
-def _draw(axes: Axes, run: Run, measure: str, level: float, position: int) -> Line2D:
+def draw_run(axes: Axes, run: Run, measure: str, level: float, position: int) -> Line2D:
+    """Draw one measure on `axes`, in the style for `position` in the legend."""
     mean, (low, high), style = run.curve.mean(measure), run.curve.band(measure, level), line_style(position)
     widths = np.diff(run.curve.ends, prepend=0)
     shown = ~np.isnan(mean) & (2 * widths >= widths[0])  # A short last period is mostly noise.

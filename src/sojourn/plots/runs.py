@@ -11,9 +11,9 @@ from sojourn.analysis.cohorts import Cohort
 from sojourn.analysis.simulation import Simulation
 from sojourn.analysis.wording import figure
 from sojourn.bandits import Curves
-from sojourn.plots import learning
 from sojourn.plots.bandits import draw_curves
 from sojourn.plots.canvas import INK, MOST_COLOURS, canvas, colour, legend, spread, swatches
+from sojourn.plots.learning import draw_run
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -56,7 +56,7 @@ def curves(
     if all(isinstance(each, Curves) for each in named.values()):
         lines = draw_curves(axes, named, measure or "mean_reward", level)
     else:
-        lines = [learning._draw(axes, run, measure or "return", level, at) for at, run in enumerate(named.values())]
+        lines = [draw_run(axes, run, measure or "return", level, at) for at, run in enumerate(named.values())]
     if isinstance(result, Mapping):
         legend(axes, lines, list(named))
     return axes

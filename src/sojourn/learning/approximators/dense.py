@@ -15,23 +15,10 @@ from sojourn.errors import ModelError
 from sojourn.learning.approximators.base import Approximator, Store
 from sojourn.learning.parameters import NON_NEGATIVE, check_numbers, whole_number
 from sojourn.learning.schedules import Harmonic, Schedule
+from sojourn.learning.vectors import add_scaled, dot
 from sojourn.problems.environment import Counters, Space
 
 _MOST_WAVES = 100_000
-
-
-@helper
-def _dot(left: Floats, right: Floats) -> float:
-    total = 0.0
-    for index in range(len(left)):
-        total += left[index] * right[index]
-    return total
-
-
-@helper
-def _add(target: Floats, amount: float, source: Floats) -> None:
-    for index in range(len(source)):
-        target[index] += amount * source[index]
 
 
 @helper
@@ -61,10 +48,10 @@ class LinearFeatures(Approximator):
             code[axis] = observation[axis]
 
     def value(self, store: Store, code: Floats, output: int) -> float:
-        return _dot(code, store.weights[output * len(code) :])
+        return dot(code, store.weights[output * len(code) :])
 
     def add_gradient(self, store: Store, code: Floats, output: int, amount: float, target: Floats) -> None:
-        _add(target[output * len(code) :], amount, code)
+        add_scaled(target[output * len(code) :], amount, code)
 
 
 class Fourier(LinearFeatures):
@@ -102,7 +89,7 @@ class Fourier(LinearFeatures):
         for wave in range(len(code)):
             code[wave] = 0.0
         for axis in range(len(observation)):
-            _add(code, self.scaled(observation, axis), self.waves[:, axis])
+            add_scaled(code, self.scaled(observation, axis), self.waves[:, axis])
         for wave in range(len(code)):
             code[wave] = math.cos(code[wave]) * self.waves[wave, -1]
 
@@ -172,13 +159,13 @@ class Network(Approximator):
             units[unit] = biases[unit]
         for axis in range(len(code)):
             if code[axis] != 0.0:
-                _add(units, code[axis], store.weights[self.row(axis)])
+                add_scaled(units, code[axis], store.weights[self.row(axis)])
         for unit in range(self.hidden):
             units[unit] = _sigmoid(units[unit])
         units[self.hidden] = 1.0
 
     def read(self, store: Store, output: int) -> float:
-        level = _dot(store.weights[self.row(self.width() + 1 + output)], store.scratch)
+        level = dot(store.weights[self.row(self.width() + 1 + output)], store.scratch)
         return math.tanh(level) if self.squash else level
 
     def value(self, store: Store, code: Floats, output: int) -> float:
@@ -196,11 +183,11 @@ class Network(Approximator):
         units, slopes = store.scratch[self.row(0)], store.scratch[self.hidden + 1 :]
         outgoing = store.weights[self.row(len(code) + 1 + output)]
         # Large values need large outgoing weights, which would magnify the hidden layer's steps until it saturates.
-        damping = 1.0 / max(1.0, _dot(outgoing[: self.hidden], outgoing) / self.hidden)
+        damping = 1.0 / max(1.0, dot(outgoing[: self.hidden], outgoing) / self.hidden)
         for unit in range(self.hidden):
             slopes[unit] = damping * outgoing[unit] * (0.25 - units[unit] * units[unit])
-        _add(target[self.row(len(code) + 1 + output)], amount, units)
-        _add(target[self.row(len(code))], amount, slopes)
+        add_scaled(target[self.row(len(code) + 1 + output)], amount, units)
+        add_scaled(target[self.row(len(code))], amount, slopes)
         for axis in range(len(code)):
             if code[axis] != 0.0:
-                _add(target[self.row(axis)], amount * code[axis], slopes)
+                add_scaled(target[self.row(axis)], amount * code[axis], slopes)
