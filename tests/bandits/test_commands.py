@@ -4,8 +4,9 @@ import polars as pl
 import pytest
 
 from sojourn import bandits, plots
-from sojourn.bandits.notation import PROBLEMS, STRATEGIES, parse
 from sojourn.bandits.strategy import label
+from sojourn.cli.bandit import PROBLEMS, STRATEGIES
+from sojourn.cli.notation import parse
 from sojourn.reports import EXPERIMENTS
 
 SMALL = ("--plays", 20, "--runs", 10)
@@ -83,3 +84,7 @@ def test_a_figure_shows_the_curves_under_their_names_as_written(tmp_path):
     plots.save(figure, tmp_path / "curves.PDF")
     assert [text.get_text() for text in figure.legends[0].get_texts()] == names
     assert figure.axes[0].lines[0].get_ydata().tolist() == result["_hidden"].regret.tolist()
+
+
+def test_a_parameter_is_swept_once(cli):
+    assert "twice" in cli("bandit", "ucb1", "--sweep", "scale=1,2", "--sweep", "scale=3", *SMALL).errors

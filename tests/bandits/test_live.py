@@ -12,7 +12,7 @@ import pytest
 
 from sojourn import ModelError, bandits
 from sojourn.bandits import Bandit
-from sojourn.bandits.notation import STRATEGIES
+from sojourn.cli.bandit import STRATEGIES
 
 every_strategy = pytest.mark.parametrize("name", STRATEGIES)
 

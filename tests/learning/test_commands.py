@@ -54,3 +54,18 @@ def test_each_quick_experiment_is_reproduced(name, cli, tmp_path):
     report = json.loads(cli("reproduce", name, "--json", "--plot", tmp_path / "figure.png").output)
     assert report["checks"]
     assert report["agrees"]
+
+
+def test_the_policy_that_is_valued_is_not_overwritten(cli, tmp_path):
+    (path := tmp_path / "policy.csv").write_text(rules := "state,action\nhigh,search\nlow,recharge\n")
+    assert "overwrite the input" in cli("learn", "recycling-robot", "--policy", path, "-o", path, "--steps", 9).errors
+    assert path.read_text() == rules
+
+
+def test_a_policy_saved_from_a_gymnasium_id_can_be_valued_there(cli, tmp_path):
+    pytest.importorskip("gymnasium")
+    path, options = tmp_path / "policy.csv", ("--steps", 300, "--reward", 1, "--json")
+    first = cli("learn", "FrozenLake-v1", "sarsa:replacing=false", "--save-policy", path, *options)
+    second = cli("learn", "FrozenLake-v1", "td", "--policy", path, *options)
+    learned, valued = (json.loads(each.output)["agents"][0]["exact"] for each in (first, second))
+    assert valued == pytest.approx(learned)

@@ -6,6 +6,7 @@ import pytest
 import sojourn as sj
 from sojourn import agents, problems
 from sojourn.learning import training
+from sojourn.learning.checkpoints import fingerprint
 from sojourn.learning.task import Stepper
 from sojourn.problems.environment import Environment, Layout, Space, outcome
 
@@ -134,3 +135,13 @@ def test_time_between_decisions_is_discounted():
 def test_bad_arguments_are_named(agent, options, message):
     with pytest.raises(sj.ModelError, match=message):
         sj.learn(GRID, agent, 0.9, **options)
+
+
+def test_the_agent_of_a_run_repeats_it_on_costs():
+    first = sj.learn(GRID, agents.QLearning(initial=5), 0.9, 50, minimize=True)
+    assert first.agent.initial == 5
+    assert same(first, sj.learn(GRID, first.agent, 0.9, 50, minimize=True))
+
+
+def test_a_checkpoint_tells_numpy_numbers_apart():
+    assert fingerprint({0: np.int64(1)}) == fingerprint({0: 1}) != fingerprint({0: np.int64(2)})

@@ -9,11 +9,40 @@ import typer
 
 from sojourn import bandits
 from sojourn.bandits.logs import evaluate_each
-from sojourn.bandits.notation import PROBLEMS, STRATEGIES, parse, parse_sweep
 from sojourn.bandits.strategy import label
+from sojourn.cli.loading import assignments
+from sojourn.cli.notation import Makers, parse, parse_sweep
 from sojourn.cli.output import AsJson, print_json, print_table
 from sojourn.errors import ModelError
 from sojourn.learning.parameters import PROBABILITY
+
+STRATEGIES: Makers = {
+    "greedy": bandits.Greedy,
+    "epsilon-greedy": bandits.EpsilonGreedy,
+    "softmax": bandits.Softmax,
+    "supervised": bandits.Supervised,
+    "reward-inaction": bandits.RewardInaction,
+    "reward-penalty": bandits.RewardPenalty,
+    "reinforcement-comparison": bandits.ReinforcementComparison,
+    "pursuit": bandits.Pursuit,
+    "gradient": bandits.Gradient,
+    "exp3": bandits.EXP3,
+    "ucb1": bandits.UCB1,
+    "kl-ucb": bandits.KLUCB,
+    "beta-thompson": bandits.BetaThompson,
+    "gaussian-thompson": bandits.GaussianThompson,
+    "lin-ucb": bandits.LinUCB,
+    "linear-thompson": bandits.LinearThompson,
+}
+PROBLEMS: Makers = {
+    "testbed": bandits.GaussianTestbed,
+    "gaussian": lambda *means, noise=1.0: bandits.Gaussian(means, noise=noise),
+    "bernoulli": lambda *means: bandits.Bernoulli(means),
+    "binary-a": lambda: bandits.BINARY_A,
+    "binary-b": lambda: bandits.BINARY_B,
+    "drifting": bandits.Drifting,
+    "linear-contextual": bandits.LinearContextual,
+}
 
 
 def command(
@@ -53,7 +82,7 @@ def command(
         )
         if not chosen:
             raise ModelError("Name the strategies to judge, as in: sojourn bandit ucb1 --log FILE")
-        columns = dict(each.partition("=")[::2] for each in column or ())
+        columns = assignments(column, "--column")
         _print_evaluations(chosen, evaluate_each(chosen, log, context or (), columns, sheet, seed), as_json)
         return
 
@@ -67,7 +96,9 @@ def command(
     if not sweep:
         result = bandits.compare(task, chosen or _usual_strategies(task), *size)
     elif len(chosen) == 1:
-        result = bandits.sweep(task, chosen[0], dict(map(parse_sweep, sweep)), *size)
+        if len(grid := dict(map(parse_sweep, sweep))) < len(sweep):
+            raise ModelError("--sweep names a parameter twice. List its values once, as in epsilon=0.01,0.1.")
+        result = bandits.sweep(task, chosen[0], grid, *size)
     else:
         raise ModelError("--sweep varies one strategy. Name exactly one.")
     _print_comparison(result, as_json)

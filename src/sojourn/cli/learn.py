@@ -11,16 +11,17 @@ import numpy as np
 import typer
 
 from sojourn import problems
-from sojourn.bandits.notation import Makers, parse
+from sojourn.cli.answers import AnswerOptions
 from sojourn.cli.asking import chosen_reward
 from sojourn.cli.groups import with_groups
 from sojourn.cli.loading import ModelOptions
+from sojourn.cli.notation import Makers, parse
 from sojourn.cli.output import AsJson, print_json, print_table
 from sojourn.cli.policies import load_policy
 from sojourn.errors import ModelError, unknown
 from sojourn.learning import Run, agents, learn
 from sojourn.learning.curves import interval
-from sojourn.learning.outside import make
+from sojourn.learning.outside import make, model_of
 from sojourn.model import Model
 
 AGENTS: Makers = {
@@ -86,9 +87,12 @@ class Settings:
 
     def arguments(self, environment: Any) -> dict[str, Any]:
         arguments = vars(self) | ({"steps": 10**6} if self.steps is None and self.episodes is None else {})
-        if isinstance(environment, Model):
-            arguments["reward"] = chosen_reward(environment, self.reward)
-            arguments["policy"] = self.policy and load_policy(environment, self.policy)
+        model = model_of(make(environment)) if isinstance(environment, str) else environment
+        if isinstance(model, Model):
+            arguments["reward"] = chosen_reward(model, self.reward)
+            arguments["policy"] = self.policy and load_policy(model, self.policy)
+        elif self.policy not in (None, "uniform"):
+            raise ModelError("A table of actions needs a finite model. Here --policy can only be 'uniform'.")
         return arguments
 
 
@@ -114,9 +118,11 @@ def command(
 
     MODEL may also be cart-pole, cart-pole-penalty, mountain-car, tictactoe, or a Gymnasium id such as Taxi-v4.
     """
-    files = [path.resolve() for path in (Path(source.source), settings.checkpoint, plot, output, save_policy) if path]
-    if len(set(files)) < len(files):
-        raise ModelError("The model, --checkpoint, --plot, --output and --save-policy must be different files.")
+    written = [path for path in (settings.checkpoint, plot, output, save_policy) if path]
+    if len({path.resolve() for path in written}) < len(written):
+        raise ModelError("--checkpoint, --plot, --output and --save-policy must be different files.")
+    for path in written:
+        AnswerOptions(output=path).check(source.source, *filter(None, [settings.policy]))
     environment, usual = _environment(source)
     chosen = {name: _agent(name, approximator) for name in names or ["td" if settings.policy else usual]}
     if len(chosen) > 1 and (settings.checkpoint or save_policy):
@@ -127,7 +133,8 @@ def command(
         from sojourn import plots
 
         plots.figures.picture_format(plot)
-    results = {name: learn(environment, agent, **settings.arguments(environment)) for name, agent in chosen.items()}
+    arguments = settings.arguments(environment)
+    results = {name: learn(environment, agent, **arguments) for name, agent in chosen.items()}
     _print(results, as_json)
     if plot:
         plots.save(plots.learning_curves(results, title=source.source), plot)
@@ -160,7 +167,7 @@ def _figures(run: Run) -> dict[str, list[float]]:
     """Each figure that applies, for each run."""
     figures = {"return": run.curve.lately().tolist()}
     if run.has_model:
-        figures["value"] = [each.at_start(each.exact.values) for each in run]
+        figures["value"] = [each.at_start(each.exact.rounded()) for each in run]
         if not run.agent.predicts:
             figures["loss"] = [each.loss for each in run]
         figures["error"] = [each.error for each in run]
@@ -173,7 +180,7 @@ def _states(run: Run) -> dict[str, Any]:
     columns = {"state": run.model.states}
     if run.has_policy:
         columns["action"] = [run.policy[state] for state in run.model.states]  # type: ignore[index]
-    return columns | {"learned": run.values, "exact": run.exact.values}
+    return columns | {"learned": run.values, "exact": run.exact.rounded()}
 
 
 def _print(results: dict[str, Run], as_json: bool) -> None:

@@ -16,7 +16,7 @@ from sojourn.learning.parameters import whole_number
 from sojourn.learning.results import Run
 from sojourn.learning.task import Task
 from sojourn.learning.training import train
-from sojourn.model import MDP, Model, Policy
+from sojourn.model import Model, Policy
 from sojourn.problems.environment import Environment
 
 _MOST_PERIODS = 200
@@ -91,7 +91,7 @@ def learn(
     train(stepper, fitted, None if checkpoint is None else Checkpoint(checkpoint, job, stepper))
     for learner in learners:
         fitted.conclude(learner.memory)
-    return Run(task, fitted, plan, learners)
+    return Run(task, dataclasses.replace(fitted, initial=agent.initial), plan, learners)
 
 
 def _task(
@@ -100,8 +100,8 @@ def _task(
     limit = None
     if isinstance(given, str):
         given = outside.make(given)
-        if hasattr(given.unwrapped, "P"):  # Its table gives the same dynamics, a thousand times faster.
-            given, limit = MDP.from_gymnasium(given), outside.time_limit(given)
+        if (table := outside.model_of(given)) is not None:  # The same dynamics, a thousand times faster.
+            given, limit = table, outside.time_limit(given)
     is_uniform = isinstance(policy, str) and policy == "uniform"
     has_choices = not isinstance(given, Model) or given.dynamics.n_choices > len(given.states)
     if agent.predicts and policy is None and has_choices:

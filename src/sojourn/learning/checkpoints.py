@@ -25,6 +25,8 @@ def fingerprint(value: Any) -> str:
     """A digest that stays the same from one process to the next."""
     if isinstance(value, np.ndarray):
         return hashlib.sha256(np.ascontiguousarray(value).data).hexdigest()
+    if isinstance(value, np.generic):
+        return fingerprint(value.item())
     if isinstance(value, Record):
         return fingerprint([type(value).__name__, fields(value)])
     if isinstance(value, Model):

@@ -134,8 +134,7 @@ class OutsideTask(Task):
 
     @cached_property
     def model(self) -> Model | None:
-        has_table = hasattr(self.env.unwrapped, "P") and not self.first_action
-        return MDP.from_gymnasium(self.env) if has_table else None
+        return model_of(self.env)
 
     def identity(self) -> list[object]:
         spec = self.env.spec
@@ -153,6 +152,12 @@ def make(name: str) -> Any:
         return gymnasium.make(name)
     except gymnasium.error.Error as error:
         raise ModelError(str(error)) from None
+
+
+def model_of(env: Any) -> Model | None:
+    """The environment's dynamics, if it lists its transitions."""
+    has_table = hasattr(env.unwrapped, "P") and not getattr(env.action_space, "start", 0)
+    return MDP.from_gymnasium(env) if has_table else None
 
 
 def time_limit(env: Any) -> int | None:

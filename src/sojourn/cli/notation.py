@@ -1,4 +1,4 @@
-"""Strategies and problems written as text: `ucb1`, `epsilon-greedy:0.1,step-size=0.2` or `Softmax(0.5)`.
+"""Strategies, problems and agents written as text: `ucb1`, `epsilon-greedy:0.1,step-size=0.2` or `Softmax(0.5)`.
 
 The text is parsed, never evaluated.
 """
@@ -10,38 +10,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from sojourn import learning
-from sojourn.bandits import action_values, linear, preferences, problems, uncertainty
 from sojourn.errors import ModelError, unknown
 
 Makers = Mapping[str, Callable[..., Any]]
 
-STRATEGIES: Makers = {
-    "greedy": action_values.Greedy,
-    "epsilon-greedy": action_values.EpsilonGreedy,
-    "softmax": action_values.Softmax,
-    "supervised": preferences.Supervised,
-    "reward-inaction": preferences.RewardInaction,
-    "reward-penalty": preferences.RewardPenalty,
-    "reinforcement-comparison": preferences.ReinforcementComparison,
-    "pursuit": preferences.Pursuit,
-    "gradient": preferences.Gradient,
-    "exp3": preferences.EXP3,
-    "ucb1": uncertainty.UCB1,
-    "kl-ucb": uncertainty.KLUCB,
-    "beta-thompson": uncertainty.BetaThompson,
-    "gaussian-thompson": uncertainty.GaussianThompson,
-    "lin-ucb": linear.LinUCB,
-    "linear-thompson": linear.LinearThompson,
-}
-PROBLEMS: Makers = {
-    "testbed": problems.GaussianTestbed,
-    "gaussian": lambda *means, noise=1.0: problems.Gaussian(means, noise=noise),
-    "bernoulli": lambda *means: problems.Bernoulli(means),
-    "binary-a": lambda: problems.BINARY_A,
-    "binary-b": lambda: problems.BINARY_B,
-    "drifting": problems.Drifting,
-    "linear-contextual": problems.LinearContextual,
-}
 _SCHEDULES: Makers = {
     "linear": learning.Linear,
     "exponential": learning.Exponential,
@@ -51,7 +23,7 @@ _SCHEDULES: Makers = {
 
 
 def parse(text: str, kind: str, makers: Makers) -> Any:
-    """The strategy or problem that `text` describes."""
+    """What `text` describes, made by one of `makers`."""
     name, colon, parameters = text.partition(":")
     return _make(_expression(f"{name}({parameters})" if colon else text, text), kind, makers)
 
@@ -89,6 +61,8 @@ def _make(node: ast.expr, kind: str, makers: Makers) -> Any:
 
 
 def _value(node: ast.expr) -> Any:
+    if isinstance(node, ast.Name) and node.id in ("true", "false"):
+        return node.id == "true"
     if isinstance(node, ast.Call | ast.Name):
         return _make(node, "schedule", _SCHEDULES)
     try:
