@@ -92,3 +92,20 @@ def test_a_policy_is_valued_on_tuples():
 def test_what_cannot_be_learned_is_named(name, agent, message):
     with pytest.raises(sj.ModelError, match=message):
         sj.learn(name, agent, 0.9, 10)
+
+
+def test_a_forbidden_action_is_not_recommended():
+    class Masked(gymnasium.Env):
+        observation_space, action_space = gymnasium.spaces.Box(0, 1), gymnasium.spaces.Discrete(2, start=5)
+
+        def reset(self, seed=None, options=None):
+            return [0.5], {"action_mask": [0, 1]}
+
+        def step(self, action):
+            return [0.5], -1.0, True, False, {"action_mask": [0, 1]}
+
+    run = sj.learn(Masked(), agents.QLearning(), 0.9, 100, compiled=False)
+    assert (run.action([0.5], [0, 1]), run.value([0.5], [0, 1])) == (6, pytest.approx(-1))
+    for mask in (None, [0, 0], [1]):
+        with pytest.raises(sj.ModelError, match="mask"):
+            run.action([0.5], mask)

@@ -83,6 +83,7 @@ class _OutsideStepper(Stepper):
                 self._follow(observation, ended)
             elif is_masked | (is_masked := "action_mask" in info):  # Either there is a mask, or one to lift.
                 mask[:] = info.get("action_mask", 1.0)
+                task.needs_mask |= is_masked
             duration = float(info.get("duration", 1.0))
             action = int(hear(learner, plan, mask, task.sign * float(reward), duration, bool(ended), bool(truncated)))
             if action == _FINISHED:
@@ -143,6 +144,12 @@ class OutsideTask(Task):
 
     def pose(self, state: Any, scene: Scene) -> list[Hashable]:
         return list(range(self.first_action, self.first_action + len(super().pose(state, scene))))
+
+    def restrict(self, mask: Any, scene: Scene) -> list[Hashable]:
+        if np.shape(mask) != (self.layout.actions,) or not len(allowed := np.flatnonzero(mask)):
+            raise ModelError(f"The mask must have {self.layout.actions} entries and allow an action, not {mask!r}.")
+        scene.actions[: len(allowed)], scene.allowed[0] = allowed, len(allowed)
+        return [self.first_action + int(option) for option in allowed]
 
 
 def make(name: str) -> Any:

@@ -12,7 +12,7 @@ from sojourn._arrays import Floats
 from sojourn._random import stream_key
 from sojourn.criteria import Discounted
 from sojourn.errors import ModelError
-from sojourn.learning.agents import ActorCritic, Agent, Random
+from sojourn.learning.agents import ActorCritic, Agent, Random, Table
 from sojourn.learning.agents.base import STEPS, Exploiting
 from sojourn.learning.curves import Curve
 from sojourn.learning.finite import FiniteTask, start_chances
@@ -76,9 +76,14 @@ class Run:
     def curve(self) -> Curve:
         return Curve(self._plan, np.array([learner.curve for learner in self._learners]), self._task.sign)
 
-    def _judge(self, state: Any) -> tuple[float, dict[Hashable, float]]:
+    def _judge(self, state: Any, mask: Any) -> tuple[float, dict[Hashable, float]]:
         scene, memory = new_scene(self._task.layout), self._learners[0].memory
         actions = self._task.pose(state, scene)
+        if mask is not None:
+            actions = self._task.restrict(mask, scene)
+        elif self._task.needs_mask and self.has_policy and not isinstance(self.agent.approximator, Table):
+            # A table knows which actions it never took. Other approximators would offer forbidden ones.
+            raise ModelError("This environment limits its actions. Pass mask=info['action_mask'] with the observation.")
         value = self.agent.judge(self._task.environment, scene, memory)
         return value, dict(zip(actions, memory.values.tolist(), strict=False))
 
@@ -93,28 +98,28 @@ class Run:
         if not self.has_policy:
             raise ModelError(f"{type(self.agent).__name__} learns no policy. Use an agent such as QLearning.")
 
-    def value(self, state: Any) -> float:
-        """The learned value of a model's state, or of an observation."""
-        if isinstance(self._task, FiniteTask):
+    def value(self, state: Any, mask: Any = None) -> float:
+        """The learned value of a model's state, or of an observation with Gymnasium's action `mask`."""
+        if isinstance(self._task, FiniteTask) and mask is None:
             return float(self.values[self.model.index(state)])
-        return float(self._in_users_sign(self._judge(state)[0]))
+        return float(self._in_users_sign(self._judge(state, mask)[0]))
 
-    def action_values(self, state: Any) -> dict[Hashable, float]:
+    def action_values(self, state: Any, mask: Any = None) -> dict[Hashable, float]:
         """The learned value of each action, or an actor's preference for it."""
         self._require_policy()
-        scores = self._judge(state)[1]
+        scores = self._judge(state, mask)[1]
         if isinstance(self.agent, ActorCritic):
             return scores
         return {action: float(self._in_users_sign(score)) for action, score in scores.items()}
 
-    def best_actions(self, state: Any) -> list[Hashable]:
+    def best_actions(self, state: Any, mask: Any = None) -> list[Hashable]:
         """The actions that tie for the best."""
         self._require_policy()
-        scores = self._judge(state)[1]
+        scores = self._judge(state, mask)[1]
         return [action for action, score in scores.items() if score == max(scores.values())]
 
-    def action(self, state: Any) -> Hashable:
-        return self.best_actions(state)[0]
+    def action(self, state: Any, mask: Any = None) -> Hashable:
+        return self.best_actions(state, mask)[0]
 
     @cached_property
     def policy(self) -> Policy | Callable[[Any], Hashable]:

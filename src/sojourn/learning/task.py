@@ -46,6 +46,8 @@ class Task:
     start: Any = None
     followed: PolicyLike | None = None
     """The policy that a prediction values, if it is not part of the model."""
+    needs_mask = False
+    """Whether it has limited the actions in a way that an observation does not tell."""
 
     def __init__(self, environment: Environment) -> None:
         self.environment = environment
@@ -68,3 +70,7 @@ class Task:
             raise ModelError(f"An observation is {len(scene.observation)} numbers, not {state!r}.") from None
         self.environment.pose(observation, scene)
         return scene.actions[: scene.allowed[0]].tolist()
+
+    def restrict(self, mask: Any, scene: Scene) -> list[Hashable]:
+        """After `pose`, keep the options that a user's mask allows, and return their names."""
+        raise ModelError("mask= goes with a Gymnasium environment. Here the state tells which actions are allowed.")
