@@ -110,7 +110,8 @@ def _refine(reduced: Reduced, tolerance: float, pointwise: bool, capped: bool, r
     # Nothing rules out a better policy, but what this one earns can still be proven.
     rewards, slack, scale = last_failure
     own = _without_rivals(dynamics, rewards, best.choices, np.ones(size, bool))
-    return best._replace(radius=_radius(reduced, own, slack, best.choices, scale, 1e-3, 0, run)[0], ceiling=ceiling)
+    radius, _ = _radius(reduced, own, slack, best.choices, scale, 1e-3, 0, run)
+    return best._replace(radius=radius, ceiling=ceiling if dynamics.n_choices > size else None)
 
 
 def _ceiling(reduced: Reduced) -> float:
@@ -152,10 +153,11 @@ def _radius(
     that will do, so the search starts from `enough` times the scale and ends once nothing rises.
     """
     dynamics = reduced.dynamics
-    padded, residual = padded_excess(dynamics, advantages, slack, choices, scale, share)
+    least = _MACHINE_PRECISION * enough  # A smaller margin would be lost in the rounding of the radius.
+    padded, residual = padded_excess(dynamics, advantages, slack, choices, scale, share, least)
     radius = enough * scale
     radius[0] = 0
-    goal = ResidualGoal(0.0, 0.75 * share * residual * scale + _FLOOR, True, enough > 0, float(scale.max()))
+    goal = ResidualGoal(0.0, 0.75 * (least + share * residual) * scale + _FLOOR, True, enough > 0, float(scale.max()))
     settle(reduced, padded, radius, choices.copy(), goal, run)
     if not proves_radius(dynamics, advantages, slack, choices, radius):
         radius[1:] = np.inf

@@ -73,11 +73,14 @@ def shape(dynamics: Dynamics, rewards: Floats, slack: Floats, potential: Floats)
 
 
 def padded_excess(
-    dynamics: Dynamics, advantages: Floats, slack: Floats, choices: Indices, scale: Floats, share: float
+    dynamics: Dynamics, advantages: Floats, slack: Floats, choices: Indices, scale: Floats, share: float, least: float
 ) -> tuple[Floats, float]:
-    """Each choice's excess plus a margin of `share` times `scale` times their largest ratio. Also that ratio."""
+    """Each choice's excess plus a margin, and the largest ratio of an excess to `scale`.
+
+    The margin is `scale` times `least`, plus `share` of that ratio.
+    """
     padded = np.empty(len(advantages))
-    return padded, _pad(dynamics.first_choice, advantages, slack, choices, scale, share, padded)
+    return padded, _pad(dynamics.first_choice, advantages, slack, choices, scale, share, least, padded)
 
 
 def proves_radius(dynamics: Dynamics, advantages: Floats, slack: Floats, choices: Indices, radius: Floats) -> bool:
@@ -127,6 +130,7 @@ def _pad(
     choices: Indices,
     scale: Floats,
     share: float,
+    least: float,
     padded: Floats,
 ) -> float:
     ratio = padded[0] = 0.0
@@ -137,7 +141,7 @@ def _pad(
                 ratio = min(padded[choice] / scale[state], 1e3)
     for state in range(1, len(scale)):
         for choice in range(np.uint64(first_choice[state]), np.uint64(first_choice[state + 1])):
-            padded[choice] += share * ratio * scale[state] + 4e-300
+            padded[choice] += (least + share * ratio) * scale[state] + 4e-300
     return ratio
 
 
