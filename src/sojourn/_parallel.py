@@ -16,6 +16,7 @@ _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 
 _WORK_PER_BLOCK = 100_000  # Multiplications.
+_HEAD_START = 150_000
 
 
 def thread_count() -> int:
@@ -91,4 +92,8 @@ def blocks(start: int, stop: int, work: int) -> list[tuple[int, int]]:
         return [(start, stop)]
     count = min(work // _WORK_PER_BLOCK, threads * (2 if work > 10 * threads * _WORK_PER_BLOCK else 1))
     count -= count % threads if count > threads else 0
-    return list(pairwise(start + (stop - start) * piece // count for piece in range(count + 1)))
+    # The caller takes the first piece, and gets this much done while the other threads wake and report back.
+    lead = (stop - start) * min(_HEAD_START, work // 2) // work
+    return list(
+        pairwise([start, *(start + lead + (stop - start - lead) * piece // count for piece in range(1, count + 1))])
+    )

@@ -43,15 +43,16 @@ def adaptive(
     while True:
         backup = back_up(values, improved)
         verdict = yield backup
-        residual, factor = goal.residual(equations, backup, verdict.error), _accuracy(equations, backup, verdict)
+        factor = _accuracy(equations, backup, verdict)
         if sweeps_suffice:
+            residual = goal.residual(equations, backup, verdict.error)
             sweeps_suffice = _follow(equations, rows, backup, residual, factor)
             goal.centre(values)
         else:
             corrector = corrector or Corrector(
                 equations, rows, goal, in_order, ends, wary, set() if stubborn is None else stubborn
             )
-            corrector.correct(backup, verdict.error, residual, factor)
+            corrector.correct(backup, verdict.error, factor)
 
 
 def _accuracy(equations: Equations, backup: Backup, verdict: Verdict) -> float:

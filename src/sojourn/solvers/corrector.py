@@ -49,12 +49,19 @@ class Corrector:
         self._least_error, self._idle = np.inf, 0
         self._recent: list[tuple[int, float]] = []
 
-    def correct(self, backup: Backup, error: float, residual: Floats, factor: float) -> None:
+    def correct(self, backup: Backup, error: float, factor: float) -> None:
         if self._equations.start in self._stubborn and self._steps == 0:
             self._insist()
         elif self._in_order and self._steps == 0:
             self._elimination = Elimination(self._rows.matrix, self._first_effort(backup.choices))
         self._steps += 1
+        if (
+            self._elimination is not None
+            and self._damping.strength <= IF_ENDING
+            and self._eliminate(self._elimination, backup)
+        ):
+            return
+        residual = self._goal.residual(self._equations, backup, error)
         if self._damping.apply(residual, error, move=self._elimination is not None):
             self._recent.clear()
             self._least_error = np.inf

@@ -131,5 +131,5 @@ class Induction:
 
 @kernel
 def _record(choices: Indices, first_choices: Indices, decisions: Integers) -> None:
-    for state in range(len(choices)):
+    for state in range(np.uint64(len(choices))):
         decisions[state] = choices[state] - first_choices[state]

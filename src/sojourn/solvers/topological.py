@@ -20,8 +20,8 @@ from sojourn.solvers.linear.matrix import is_small
 from sojourn.solvers.reduction import Reduced
 from sojourn.solvers.rows import Index, signed
 
-_MOST_SWEEPS = 24  # Policy iteration on a component costs about as much.
-_BATCH = 4000  # States. Slow components are taken together, which spreads the overhead of Python.
+_MOST_SWEEPS = 32  # Policy iteration on a component costs about as much.
+_BATCH = 16_000  # States. Slow components are taken together, which spreads the overhead of Python.
 _WORK_PER_CALL = 2_000_000  # States updated. Returning to Python this often keeps Ctrl-C quick.
 
 

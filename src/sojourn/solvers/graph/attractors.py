@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sojourn._arrays import Indices, Mask, read_only
-from sojourn._jit import kernel
+from sojourn._jit import kernel, prefetch
 from sojourn.model.dynamics import Dynamics
-from sojourn.solvers.rows import ONE
+from sojourn.solvers.rows import AHEAD, ONE
 
 
 class Region(NamedTuple):
@@ -173,6 +173,11 @@ def _attract(reverse: _Predecessors, needed: Indices, region: Region) -> int:
             queue[length], region.distance[state] = state, 0
             length += 1
     while done < length:
+        prefetch(reverse.first, queue[min(done + 3 * AHEAD, length - 1)])
+        prefetch(reverse.choices, reverse.first[queue[min(done + 2 * AHEAD, length - 1)]])
+        soon = reverse.choices[min(reverse.first[queue[min(done + AHEAD, length - 1)]], len(reverse.choices) - 1)]
+        prefetch(reverse.choice_states, soon)
+        prefetch(region.avoiding, soon)
         entered = queue[done]
         done += 1
         for edge in range(reverse.first[entered], reverse.first[entered + 1]):

@@ -18,6 +18,7 @@ from sojourn.solvers.rows import signed, weighted_sum
 # Operations per entry of the matrix: at the outset, and in all. Iterating would cost about as much as the second.
 _ADVANCE, _BUDGET = 4, 25
 _NEARBY = 8
+_DONE, _TOO_DEAR, _NO_ROOM = range(3)
 
 
 class _Eliminated(NamedTuple):
@@ -34,23 +35,27 @@ class Elimination:
     def __init__(self, matrix: Matrix, effort: float = 1) -> None:
         """`effort` multiplies what it may cost."""
         self._matrix, self._effort, size = matrix, effort, matrix.size
-        room = (
-            int(min(4 * effort * len(matrix.weights), max(4 * len(matrix.weights), 5e7), 2**32 - 1e5)) + 20_000
-        )  # Memory that is never touched costs nothing.
+        room = int(min(4 * effort * len(matrix.weights), max(4 * len(matrix.weights), 5e7), 2**32 - 1e5)) + 20_000
         self._inflow, self._peeled, self._earlier, self._later, first, last = np.empty((6, size + 1), np.uint32)
-        self._rows = _Eliminated(first, last, np.empty(room, np.uint32), np.empty(room), np.empty(size))
+        self._rows = _Eliminated(first, last, np.empty(0, np.uint32), np.empty(0), np.empty(size))
+        self._most_room = room
+        self._widen(min(2 * len(matrix.weights) + 100, room))
         self._sums = np.zeros(size)
+
+    def _widen(self, room: int) -> None:
+        self._rows = self._rows._replace(columns=np.empty(room, np.uint32), weights=np.empty(room))
 
     def solve(self, right_side: Floats) -> Floats | None:
         """The x with A x = `right_side`, or None if the rows fill in."""
         matrix, solution = self._matrix, np.empty(len(right_side))
         peeled = self._peeled[: _peel(matrix, self._inflow, self._peeled)]
         per_row = int(self._effort * _BUDGET * len(matrix.weights)) // max(matrix.size - len(peeled), 1)
-        if not _eliminate(
-            matrix, self._inflow, per_row, self._sums, self._earlier, self._later, self._rows, right_side, solution
-        ):
+        work = (matrix, self._inflow, per_row, self._sums, self._earlier, self._later)
+        while (outcome := _eliminate(*work, self._rows, right_side, solution)) != _DONE:
             self._sums.fill(0)
-            return None
+            if outcome == _TOO_DEAR or len(self._rows.weights) == self._most_room:
+                return None
+            self._widen(min(8 * len(self._rows.weights), self._most_room))
         _substitute(matrix, self._inflow, peeled, self._rows, right_side, solution)
         return solution
 
@@ -88,7 +93,7 @@ def _eliminate(
     rows: _Eliminated,
     right_side: Floats,
     solution: Floats,
-) -> bool:
+) -> int:
     """Into each looping row, substitute the earlier rows that it refers to, lowest first. `sums` is its weights."""
     filled, allowance = 0, _ADVANCE * len(matrix.weights) + 100_000
     for row in range(len(sums)):
@@ -112,7 +117,7 @@ def _eliminate(
                     sums[column] += weight
             allowance -= signed(stop) - signed(start)
             if allowance < 0 or filled + n_later > len(rows.weights):
-                return False
+                return _TOO_DEAR if allowance < 0 else _NO_ROOM
             if pending == 0:
                 break
             # In a band the next row to substitute is close by. Otherwise search the list, dropping those done.
@@ -137,7 +142,7 @@ def _eliminate(
             rows.columns[filled], rows.weights[filled], sums[column] = column, scale * sums[column], 0
             filled += 1
         rows.last[row], rows.leak[row], solution[row] = filled, scale * leak, scale * total
-    return True
+    return _DONE
 
 
 @kernel
