@@ -1,6 +1,7 @@
 """Time and memory of every criterion at 100,000 and a million states: scaling.py [SHAPE or CRITERION ...]"""
 
 import math
+import signal
 import sys
 import time
 import tracemalloc
@@ -10,6 +11,7 @@ import workloads
 
 import sojourn as sj
 
+PATIENCE = 20  # Seconds.
 SHAPES = {
     "random": lambda size: workloads.garnet(size, actions=3, branching=3),
     "queues": lambda size: workloads.tandem(math.isqrt(size)),
@@ -35,21 +37,31 @@ def questions(workload):
     }
 
 
+def give_up(*_):
+    raise TimeoutError
+
+
 def measure(workload, name):
     criterion, options, terminal = questions(workload)[name]
     model = sj.MDP.from_pairs(*workload[:4], terminal=terminal)
+    signal.signal(signal.SIGALRM, give_up)
+    signal.alarm(PATIENCE)
     tracemalloc.start()
     start = time.perf_counter()
-    sj.solve(model, criterion, **options)
-    seconds, peak = time.perf_counter() - start, tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    return f"{seconds:8.2f} s {peak / 1e6:6.0f} MB"
+    try:
+        sj.solve(model, criterion, **options)
+        return f"{time.perf_counter() - start:8.2f} s {tracemalloc.get_traced_memory()[1] / 1e6:6.0f} MB"
+    except (TimeoutError, sj.NotConverged) as error:
+        return f"{type(error).__name__:>20}"
+    finally:
+        signal.alarm(0)
+        tracemalloc.stop()
 
 
 def main():
     chosen = set(sys.argv[1:])
     for shape in [shape for shape in SHAPES if shape in chosen] or SHAPES:
-        warm_up, small, large = (SHAPES[shape](size) for size in (30_000, 100_000, 1_000_000))
+        warm_up, small, large = (SHAPES[shape](size) for size in (10_000, 100_000, 1_000_000))
         names = list(questions(warm_up))
         for name in [name for name in names if name in chosen] or names:
             measure(warm_up, name)

@@ -93,6 +93,12 @@ def test_rows_that_repeat_are_summed_once():
     assert_solves(model, 0.98)
 
 
+def test_average_on_long_rows_with_two_gains():
+    rows = sparse.block_diag([np.full((150, 150), 1 / 150)] * 2)
+    solution = sj.solve(sj.MRP(rows, np.arange(300)), sj.Average())
+    assert solution.values == pytest.approx(np.repeat([74.5, 224.5], 150))
+
+
 def ruin(size, up):
     walk = sparse.diags_array([1 - up, up], offsets=[-1, 1], shape=(size + 1, size + 1))
     return sj.MRP(walk, 1, terminal=[0, size])

@@ -4,20 +4,26 @@ from __future__ import annotations
 
 import numpy as np
 
-from sojourn._arrays import Floats, Indices, Mask
+from sojourn._arrays import Floats, Indices, Mask, offsets
 from sojourn._progress import Progress
 from sojourn.model.dynamics import Dynamics
+from sojourn.solvers.adaptive import adaptive
 from sojourn.solvers.arrival import arrive
 from sojourn.solvers.bellman import Equations
 from sojourn.solvers.certificates import Bracket
+from sojourn.solvers.discounted import checked_backup
 from sojourn.solvers.driver import MOST_ITERATIONS, Run
 from sojourn.solvers.gains import Gains, best_gains
+from sojourn.solvers.goals import GainGoal
 from sojourn.solvers.graph import Components, Graph, end_components
+from sojourn.solvers.linear.matrix import is_small
 from sojourn.solvers.reduction import Task
 
 
 def solve_average(dynamics: Dynamics, rewards: Floats, magnitudes: Floats, run: Run) -> Bracket:
     """Every run ends up in an end component. So find the best gain in each, then the best way to choose one."""
+    if (shared := _shared_gain(Equations(dynamics, rewards, 1.0), magnitudes, run)) is not None:
+        return shared
     graph, policy = Graph(dynamics), dynamics.first_choice[:-1].copy()
     everything = np.ones(dynamics.n_choices, bool)
     found, staying = end_components(graph, everything)
@@ -53,6 +59,23 @@ def solve_average(dynamics: Dynamics, rewards: Floats, magnitudes: Floats, run: 
     lower = np.minimum(bracket.lower, earned.lower)
     limit = max(run.tolerance * np.abs(bracket.values).max(), 2 * (bracket.values - bracket.lower).max())
     return bracket._replace(lower=lower, choices=richer) if (bracket.values - lower).max() <= limit else bracket
+
+
+def _shared_gain(equations: Equations, magnitudes: Floats, run: Run) -> Bracket | None:
+    """If all states have one gain, Odoni's bounds close without any graph analysis, which long rows make dear."""
+    size = equations.size
+    if is_small(size) or equations.n_transitions < 50 * size:
+        return None
+    values, choices, goal = (
+        np.zeros(size),
+        equations.first_choices(),
+        GainGoal(offsets(np.array([size])), run.tolerance / 2),
+    )
+    run.drive(equations, adaptive(equations, values, choices, goal), goal, patience=10)
+    backup, slack = checked_backup(equations, magnitudes, values, choices)
+    low, high, *_ = backup.extremes
+    gain, radius = (low + high) / 2, (high - low) / 2 + 2 * slack
+    return Bracket.around(np.full(size, gain), radius, choices) if radius <= 0.9 * run.tolerance * abs(gain) else None
 
 
 def _choose_component(

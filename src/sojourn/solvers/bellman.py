@@ -123,7 +123,7 @@ def _longest_row(first_transition: Indices) -> int:
 def action_value(dynamics: Dynamics, rewards: Floats, discount: float, values: Floats, choice: Index) -> Any:
     start, stop = dynamics.first_transition[choice], dynamics.first_transition[np.uint64(choice) + ONE]
     if start + ONE == stop:  # Sure moves are common, and the general loop would double their cost.
-        return rewards[choice] + discount * (dynamics.probabilities[start] * values[dynamics.successors[start]])
+        return rewards[choice] + discount * values[dynamics.successors[start]]
     return rewards[choice] + discount * weighted_sum(dynamics.probabilities, dynamics.successors, start, stop, values)
 
 

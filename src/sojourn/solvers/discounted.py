@@ -95,13 +95,19 @@ def _settle_outwards(task: Task, relative: float, choices: Indices, run: Run, gu
 
 
 def certify(equations: Equations, magnitudes: Floats, values: Floats, choices: Indices) -> Bracket:
-    """Bounds from any `values`, by one backup of its own. `choices` becomes the greedy policy."""
+    """Bounds from any `values`. `choices` becomes the greedy policy."""
+    backup, slack = checked_backup(equations, magnitudes, values, choices)
+    low, high, *_ = backup.extremes
+    return discounted_bracket(backup.improved, low, high, slack, equations.discount, choices)
+
+
+def checked_backup(equations: Equations, magnitudes: Floats, values: Floats, choices: Indices) -> tuple[Backup, float]:
+    """A backup of the centred `values` that trusts no method, and a bound on the rounding of its entries."""
     least, most = float(values.min()), float(values.max())
     values, half_span = values - (least + most) / 2, (most - least) / 2 + 2 * ROUNDOFF * max(most, -least)
     backup = back_up_once(equations, values, choices, half_span)
-    low, high, least, most, _ = backup.extremes
-    size = max(most, -least) + 2 * half_span + cancellation(equations.rewards, magnitudes)
-    return discounted_bracket(backup.improved, low, high, equations.rounding * size, equations.discount, choices)
+    size = max(backup.extremes.most, -backup.extremes.least) + 2 * half_span
+    return backup, equations.rounding * (size + cancellation(equations.rewards, magnitudes))
 
 
 def cancellation(rewards: Floats, magnitudes: Floats) -> float:

@@ -48,11 +48,11 @@ class Run:
         if seconds > 0.1:  # Not worth even the formatting before.
             self.progress.update(note=f"iteration {len(self.history):,}, error {error:.1e}")
 
-    def drive(self, equations: Equations, steps: Steps, goal: Goal) -> Backup:
+    def drive(self, equations: Equations, steps: Steps, goal: Goal, patience: int | None = None) -> Backup:
         """Stop a method at the goal, at the limit, or when its error no longer falls. Return its last backup."""
-        patience = (
-            100 + 2 * min(equations.size, 5000) if equations.discount < 1 else 50 + math.isqrt(equations.size) // 2
-        )
+        if patience is None:
+            size = equations.size
+            patience = 100 + 2 * min(size, 5000) if equations.discount < 1 else 50 + math.isqrt(size) // 2
         backup, least_error, least_residual, idle = next(steps), math.inf, math.inf, 0.0
         while True:
             verdict = goal.judge(equations, backup)

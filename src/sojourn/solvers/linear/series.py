@@ -15,6 +15,7 @@ from sojourn.solvers.linear.matrix import PolicyMatrix
 from sojourn.solvers.rows import weighted_sum
 
 _LONG_ROW = 32  # Shorter rows are first copied next to each other, or each would waste most of its cache lines.
+_HUGE = 50_000_000  # With this many transitions the copy would not stay in the cache, and memory is precious.
 
 
 def add_series(
@@ -24,7 +25,7 @@ def add_series(
     dynamics = equations.dynamics
     first, last = dynamics.first_transition[:-1], dynamics.first_transition[1:]
     columns, weights, scale, diagonal = dynamics.successors, dynamics.probabilities, equations.discount, None
-    if equations.n_transitions >= _LONG_ROW * equations.n_choices:
+    if equations.n_transitions >= min(_LONG_ROW * equations.n_choices, _HUGE):
         first, last = first[choices], last[choices]
     elif equations.n_choices > equations.size:
         rows.update(choices)
