@@ -7,7 +7,9 @@ wrap below zero where Numba's widen, so convert with `np.int64` before subtracti
 
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import update_wrapper
 from types import FunctionType
 from typing import Any, Generic, ParamSpec, TypeVar, cast, overload
@@ -22,6 +24,8 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 INTERPRETED_ELEMENTS = 50_000
 ONCE_IMPORTED = 25  # Numba's import is most of the price, so after it the first limit is this many times lower.
 INTERPRETED_SECONDS = 0.25
+
+_in_large_job = ContextVar("in_large_job", default=False)
 
 HELPERS: set[FunctionType] = set()
 
@@ -58,13 +62,23 @@ class Kernel(Generic[_Arguments, _Result]):
         if self._compiled is not None:
             return self._compiled(*arguments, **named)
         elements = _elements(arguments) * (ONCE_IMPORTED if "sojourn._jit.compiler" in sys.modules else 1)
-        if self._seconds_interpreted >= INTERPRETED_SECONDS or elements >= INTERPRETED_ELEMENTS:
+        if self._seconds_interpreted >= INTERPRETED_SECONDS or elements >= INTERPRETED_ELEMENTS or _in_large_job.get():
             return self.compiled(*arguments, **named)
         start = time.perf_counter()
         with np.errstate(all="ignore"):  # Compiled code does not warn either.
             result = self._function(*arguments, **named)
         self._seconds_interpreted += time.perf_counter() - start
         return result
+
+
+@contextmanager
+def large_job() -> Iterator[None]:
+    """Compile every kernel that this thread calls, even those that see only a small part of the job."""
+    token = _in_large_job.set(True)
+    try:
+        yield
+    finally:
+        _in_large_job.reset(token)
 
 
 def _elements(argument: object) -> int:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from sojourn._arrays import Floats
+from sojourn._jit import large_job
 from sojourn._progress import Progress
 from sojourn.criteria import Average, Criterion, Discounted, Reach
 from sojourn.errors import ModelError, unknown
@@ -28,6 +30,8 @@ from sojourn.solvers.solution import Solution
 from sojourn.solvers.textbook import METHODS
 from sojourn.solvers.tolerance import require_tolerance
 from sojourn.solvers.total import solve_total
+
+_LARGE = 100_000  # Transitions.
 
 
 def solve(
@@ -92,15 +96,17 @@ def _answer(
         names += METHODS
     if method not in names:
         raise unknown("method", method, names, f" for {question.criterion}")
-    with Progress("Solving") as progress:
+    is_large = len(question.model.dynamics.successors) >= _LARGE
+    with Progress("Solving") as progress, large_job() if is_large else nullcontext():
         run = Run(question.tolerance, max_iterations, progress)
         if question.steps is None:
             solution = _stationary(question, policy, method, warm_start, run)
         else:
             solution = _timed(question, question.steps, policy, run)
-    if policy is None:
-        solution.policy.solved_for = question.reward, question.minimize
-    require_tolerance(solution, run)
+        if policy is None:
+            solution.policy.solved_for = question.reward, question.minimize
+        require_tolerance(solution, run)
+
     return solution
 
 

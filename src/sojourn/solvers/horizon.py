@@ -16,6 +16,7 @@ from sojourn.solvers.bellman import Equations
 from sojourn.solvers.certificates import Bracket
 from sojourn.solvers.driver import Run
 from sojourn.solvers.pruning import Pruner
+from sojourn.solvers.rows import ONE
 from sojourn.solvers.soft import entropy, soft_maximum, soft_slack
 
 MOST_DECISIONS = 2 * 10**10
@@ -57,7 +58,8 @@ class Induction:
             )
         self._stride = 1 if steps * size <= _VALUES_KEPT else math.isqrt(steps)
         self._kept = np.empty((-(-steps // self._stride) + 1, size))
-        self._decisions = np.empty((steps * decides, size), np.min_scalar_type(most_actions - 1))
+        self._bits = max((most_actions - 1).bit_length(), 1)
+        self._decisions = np.empty((steps * decides, -(-size // (64 // self._bits))), np.uint64)
         if horizon.pinned is not None:
             self._pinned, self._pins = np.flatnonzero(horizon.pinned), horizon.payoffs[horizon.pinned]
         self._errors = np.zeros(steps + 1)
@@ -73,7 +75,7 @@ class Induction:
             slack = equations.rounding * (largest + 2 * later_largest + horizon.cancellation) + fixed_slack
             self._errors[time] = (equations.discount * self._errors[time + 1] + slack) * (1 + 1e-15)
             if decides:
-                _record(choices, self._first_choices, self._decisions[time])
+                _record(choices, self._first_choices, self._bits, self._decisions[time])
             run.progress.update(note=f"step {steps - time:,} of {steps:,}")
 
     def _step(self, time: int, later: Floats, values: Floats, choices: Indices, back_up: Pruner | None = None) -> float:
@@ -125,11 +127,20 @@ class Induction:
             return Policy.from_probabilities(
                 horizon.model, soft_maximum(equations.dynamics, action_values, horizon.temperature)[1]
             )
-        decisions = self._decisions[time] if len(self._decisions) else 0
-        return Policy.from_choices(horizon.model, self._first_choices + decisions)
+        if not len(self._decisions):
+            return Policy.from_choices(horizon.model, self._first_choices)
+        shifts = np.arange(64 // self._bits, dtype=np.uint64) * np.uint64(self._bits)
+        decisions = self._decisions[time][:, None] >> shifts & np.uint64(2**self._bits - 1)
+        return Policy.from_choices(horizon.model, self._first_choices + decisions.ravel()[: len(self._first_choices)])
 
 
 @kernel
-def _record(choices: Indices, first_choices: Indices, decisions: Integers) -> None:
-    for state in range(np.uint64(len(choices))):
-        decisions[state] = choices[state] - first_choices[state]
+def _record(choices: Indices, first_choices: Indices, bits: int, words: Integers) -> None:
+    """Pack each state's action number into `bits`: over a long horizon the policy is most of the memory."""
+    per_word, width, state = 64 // bits, np.uint64(bits), np.uint64(0)
+    for at in range(len(words)):
+        word = shift = np.uint64(0)
+        for _ in range(min(per_word, len(choices) - at * per_word)):
+            word |= np.uint64(choices[state] - first_choices[state]) << shift
+            shift, state = shift + width, state + ONE
+        words[at] = word
