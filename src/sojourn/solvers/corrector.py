@@ -123,7 +123,9 @@ class Corrector:
             return self._rows.matrix.solve_densely(residual)
 
         def when_slow() -> None:
-            if self._wary and _is_driven(self._equations, choices):
+            # A fresh start passes over the whole model several times, which many actions make dearer than any rung.
+            compact = self._equations.n_transitions < 50 * self._equations.size
+            if self._wary and compact and _is_driven(self._equations, choices):
                 raise FarToTravel
 
         self._ladder = self._ladder or Ladder(self._equations, self._rows, self._in_order)
